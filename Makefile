@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet -c constraints.txt
+
+.PHONY: demo test lint bench
+
+demo: .venv/has-core
+	$(BIN)/cds-gym compare FiberOFDM-v0 --agents cds,ppo,dqn,fixed,random --steps 200000 --seeds 3
+
+test: .venv/has-dev
+	$(BIN)/pytest -n auto --dist loadfile
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/has-bench
+	$(BIN)/cds-gym bench
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/has-core: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) -e .
+	@touch $@
+
+.venv/has-%: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) -e ".[$*]"
+	@touch $@

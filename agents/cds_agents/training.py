@@ -1,0 +1,32 @@
+"""What an agent is handed to learn with."""
+
+from typing import TYPE_CHECKING, Protocol
+
+import gymnasium as gym
+
+if TYPE_CHECKING:
+    from stable_baselines3.common.vec_env import VecEnv
+
+    from cds_agents.agent import Agent
+
+
+class Training(Protocol):
+    """Environments on training seeds, with `info` emptied and every step counted."""
+
+    def make_env(self) -> gym.Env:
+        """A seeded single environment: call `reset()` with no seed."""
+
+    def make_vec(self, count: int) -> "VecEnv":
+        """`count` seeded environments behind Stable-Baselines3's `VecEnv`, natively batched if possible."""
+
+    def play(self, agent: "Agent", steps: int) -> None:
+        """Let `agent` act and observe for `steps` steps, for agents that learn as they act."""
+
+    def validate(self, agent: "Agent", episodes: int) -> float:
+        """The mean return of `agent` on validation seeds. These steps count as training steps."""
+
+    def checkpoint(self) -> None:
+        """Say that the agent is fit to be scored now. Call it often: it scores only when a point is due."""
+
+    def record(self, tag: str, value: float) -> None:
+        """Log one of the agent's own scalars to TensorBoard, at the present step."""

@@ -1,0 +1,27 @@
+"""Checks for settings, with errors that name the setting and what is allowed."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+
+def whole(name: str, value: Any, low: int, high: int) -> int:
+    """Return `value` as an int if it is a whole number from `low` to `high`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise ValueError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
+    return int(value)
+
+
+def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+    """Return `value` as a float if it is a finite number from `low` to `high`."""
+    usable = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    if not usable or not low <= float(value) <= high:
+        raise ValueError(f"{name} must be a finite number from {low:g} to {high:g}, not {value!r}")
+    return float(value)
+
+
+def one_of(name: str, value: Any, allowed: Collection[Any]) -> None:
+    """Refuse a `value` that is not among `allowed`."""
+    if value not in list(allowed):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}")

@@ -1,0 +1,1 @@
+"""The command line, runs, statistics, reports, reproductions and benchmarks of cds-gym."""

@@ -1,0 +1,48 @@
+"""The `cds-gym` command. Each command's module imports the heavy libraries only when it runs."""
+
+import os
+import sys
+from pkgutil import resolve_name
+
+import typer
+
+COMMANDS = {
+    "list": "catalogue:catalogue",
+    "compare": "compare:compare",
+    "run": "run:run",
+    "evaluate": "evaluate:evaluate",
+    "tune": "tune:tune",
+    "calibrate": "calibrate:calibrate",
+    "bench": "bench:bench",
+}
+REPRODUCTIONS = {
+    "fiber": "reproduce_fiber:fiber",
+    "radio": "reproduce_radio:radio",
+    "learning": "reproduce_learning:learning",
+    "scann": "reproduce_scann:scann",
+}
+
+
+def _group(summary: str, commands: dict[str, str]) -> typer.Typer:
+    group = typer.Typer(
+        help=summary, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+    )
+    for name, target in commands.items():
+        if not os.path.exists(os.path.join(os.path.dirname(__file__), target.split(":")[0] + ".py")):  # noqa
+            continue
+        group.command(name)(resolve_name(f"{__name__}.{target}"))
+    return group
+
+
+app = _group("Gymnasium environments for adaptive links: train, compare and report.", COMMANDS)
+app.add_typer(_group("Reproduce one of the papers.", REPRODUCTIONS), name="reproduce")
+
+
+def main() -> None:
+    """Run a command. Bad input ends in a one-line error; CDS_GYM_TRACEBACK=1 shows where it arose."""
+    try:
+        app()
+    except (ValueError, OSError) as error:
+        if os.environ.get("CDS_GYM_TRACEBACK"):
+            raise
+        sys.exit(f"error: {error}")

@@ -1,0 +1,1 @@
+"""Reproductions of the papers that the suite builds on."""
