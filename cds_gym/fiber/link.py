@@ -1,0 +1,85 @@
+"""The settings of a link, and what follows from them in closed form."""
+
+import math
+from dataclasses import dataclass
+
+from cds_gym.checks import number, whole
+
+PLANCK_J_S = 6.62607015e-34
+LIGHT_M_PER_S = 299_792_458.0
+MAX_GUARD_SAMPLES = 256
+MAX_SPAN_LOSS_DB = 100.0
+
+_WHOLE = {"spans": (0, 1000), "guard_samples": (0, MAX_GUARD_SAMPLES)}
+_REAL = {
+    "residual_km": (0, 20_000),
+    "noise_figure_db": (0, 40),
+    "span_km": (1e-6, 10_000),
+    "beta2_ps2_per_km": (-1000, 1000),
+    "gamma_per_w_km": (0, 1000),
+    "loss_db_per_km": (0, 100),
+    "wavelength_nm": (200, 20_000),
+}
+
+
+@dataclass(frozen=True)
+class Link:
+    """Equal spans of one fibre, each followed by an amplifier that restores its loss, and the receiver.
+
+    The fibre's defaults are Table 3 of the paper. The receiver undoes the dispersion of all but
+    `residual_km` of fibre, and each frame has a cyclic prefix of `guard_samples`: the paper leaves
+    both open, so those two defaults are our assumptions.
+    """
+
+    spans: int = 20
+    residual_km: float = 18.0
+    guard_samples: int = 0
+    noise_figure_db: float = 4.77
+    span_km: float = 80.0
+    beta2_ps2_per_km: float = -22.1
+    gamma_per_w_km: float = 1.1
+    loss_db_per_km: float = 0.2
+    wavelength_nm: float = 1550.0
+
+    def __post_init__(self) -> None:
+        for name, limits in _WHOLE.items():
+            object.__setattr__(self, name, whole(name, getattr(self, name), *limits))
+        for name, bounds in _REAL.items():
+            object.__setattr__(self, name, number(name, getattr(self, name), *bounds))
+        number("span_km × loss_db_per_km", self.span_km * self.loss_db_per_km, 0, MAX_SPAN_LOSS_DB)
+
+    @property
+    def length_km(self) -> float:
+        """The length of all spans together."""
+        return self.spans * self.span_km
+
+    @property
+    def beta2_s2_per_km(self) -> float:
+        """The dispersion in the units of the field equation."""
+        return self.beta2_ps2_per_km * 1e-24
+
+    @property
+    def alpha_per_km(self) -> float:
+        """The power falls as exp(−α z)."""
+        return self.loss_db_per_km * math.log(10) / 10
+
+    @property
+    def amplifier_noise_w_per_hz(self) -> float:
+        """The noise density that one amplifier adds in one polarisation: (G·F − 1)·hν/2."""
+        gain_times_figure = 10 ** ((self.span_km * self.loss_db_per_km + self.noise_figure_db) / 10)
+        return (gain_times_figure - 1) * PLANCK_J_S * LIGHT_M_PER_S / (self.wavelength_nm * 1e-9) / 2
+
+    def effective_km(self, km: float) -> float:
+        """The length of lossless fibre that has the Kerr effect of the first `km` of a span."""
+        return -math.expm1(-self.alpha_per_km * km) / self.alpha_per_km if self.alpha_per_km else km
+
+
+def check_link(link: Link) -> None:
+    """Refuse anything but a `Link`."""
+    if not isinstance(link, Link):
+        raise ValueError(f"link must be a cds_gym.fiber.Link, not {type(link).__name__}")
+
+
+def watts(power_dbm: float) -> float:
+    """A launch power in W."""
+    return 1e-3 * 10 ** (number("power_dbm", power_dbm, -60, 30) / 10)

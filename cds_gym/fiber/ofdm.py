@@ -1,0 +1,108 @@
+"""The OFDM transmitter and receiver, which the waveform and the symbol level share.
+
+A block is one period of a waveform: as many whole frames as fit, then the start of one more.
+`spread` is the dispersion in units of the clock, β2·length·(sample rate)².
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from cds_gym.checks import number
+from cds_gym.fiber.qam import BITS_PER_SYMBOL, CONSTELLATION, SYMBOL_ENERGY
+
+FFT_SIZE = 256
+EDGE = 63
+SUBCARRIERS = np.r_[-EDGE:0, 1 : EDGE + 1]
+BITS_PER_FRAME = BITS_PER_SYMBOL * len(SUBCARRIERS)
+MAX_FRAMES = 4_000_000  # 4.5 GB of symbols and labels
+
+_AMPLITUDE = math.sqrt(SYMBOL_ENERGY * len(SUBCARRIERS))
+
+
+def sample_rate_hz(rate_gbps: float, guard_samples: int = 0) -> float:
+    """The clock that carries `rate_gbps`."""
+    return number("rate_gbps", rate_gbps, 1, 10_000) * 1e9 / BITS_PER_FRAME * (FFT_SIZE + guard_samples)
+
+
+def block_samples(spread: float, least: int) -> int:
+    """A power of two, at least `least`, that is four times as long as the dispersion's memory."""
+    memory_samples = 2 * math.pi * abs(spread) * 2 * EDGE / FFT_SIZE
+    return 1 << math.ceil(math.log2(max(least, 4 * memory_samples)))
+
+
+def dispersion_response(samples: int, spread: float) -> np.ndarray:
+    """The fibre's all-pass response exp(j·β2·length·ω²/2) at each bin of an FFT."""
+    return np.exp(0.5j * spread * (2 * np.pi * np.fft.fftfreq(samples)) ** 2)
+
+
+@lru_cache(maxsize=16)
+def _single_precision_response(samples: int, spread: float) -> np.ndarray:
+    return dispersion_response(samples, spread).astype(np.complex64)
+
+
+def disperse(blocks: np.ndarray, spread: float) -> np.ndarray:
+    """Pass periodic blocks through dispersion alone."""
+    from scipy import fft
+
+    spectrum = fft.fft(blocks)
+    spectrum *= _single_precision_response(blocks.shape[-1], spread)
+    return fft.ifft(spectrum, overwrite_x=True)
+
+
+def random_blocks(
+    count: int, samples: int, guard_samples: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fresh data: the whole frames' labels [frames, 126], and waveforms [count, samples] of unit power."""
+    from scipy import fft
+
+    period = FFT_SIZE + guard_samples
+    labels = rng.integers(16, size=(count, -(-samples // period), len(SUBCARRIERS)), dtype=np.uint8)
+    symbols = (CONSTELLATION / _AMPLITUDE).take(labels)
+    spectra = np.zeros((*labels.shape[:2], FFT_SIZE), np.complex64)
+    spectra[..., -EDGE:], spectra[..., 1 : EDGE + 1] = symbols[..., :EDGE], symbols[..., EDGE:]
+    frames = fft.ifft(spectra, norm="forward", overwrite_x=True)
+    if guard_samples:
+        frames = np.concatenate([frames[..., -guard_samples:], frames], axis=-1)
+    return labels[:, : samples // period].reshape(-1, len(SUBCARRIERS)), frames.reshape(count, -1)[
+        :, :samples
+    ]
+
+
+def demodulate(blocks: np.ndarray, guard_samples: int) -> np.ndarray:
+    """The subcarriers [frames, 126] of blocks of unit power, with the FFT's window centred in the guard."""
+    from scipy import fft
+
+    period, start = FFT_SIZE + guard_samples, guard_samples // 2
+    frames = blocks[:, : blocks.shape[1] // period * period].reshape(-1, period)
+    spectra = fft.fft(frames[:, start : start + FFT_SIZE])
+    symbols = np.concatenate([spectra[:, -EDGE:], spectra[:, 1 : EDGE + 1]], axis=1)
+    early = np.exp(2j * np.pi * SUBCARRIERS * (guard_samples - start) / FFT_SIZE)
+    symbols *= (early * _AMPLITUDE / FFT_SIZE).astype(np.complex64)
+    return symbols
+
+
+@lru_cache(maxsize=16)
+def linear_gains(spread: float, guard_samples: int) -> np.ndarray:
+    """What dispersion leaves of each symbol on its own subcarrier: the inverse of a converged equaliser.
+
+    Each tap of the impulse response counts by the share of the window that it fills from the same frame.
+    """
+    samples = block_samples(spread, 8 * FFT_SIZE)
+    delay, start = np.fft.fftfreq(samples, 1 / samples), guard_samples // 2
+    outside = np.maximum(delay - start, 0) + np.maximum(start - guard_samples - delay, 0)
+    taps = np.fft.ifft(dispersion_response(samples, spread)) * np.maximum(1 - outside / FFT_SIZE, 0)
+    return np.fft.fft(taps.reshape(-1, FFT_SIZE).sum(axis=0))[SUBCARRIERS].astype(np.complex64)
+
+
+def fit_gains(sent: np.ndarray, symbols: np.ndarray, linear: np.ndarray) -> np.ndarray:
+    """Each subcarrier's gain, from labelled frames: `linear` times a parabola over frequency.
+
+    The Kerr effect's mean rotation and loss vary smoothly, so three coefficients converge on one block,
+    where 126 free ones would need forty.
+    """
+    points = CONSTELLATION[sent]
+    measured = (symbols * points.conj()).sum(axis=0) / (np.abs(points) ** 2).sum(axis=0)
+    basis = np.vander(SUBCARRIERS / EDGE, 3) * linear[:, None]
+    return (basis @ np.linalg.lstsq(basis, measured)[0]).astype(np.complex64)
