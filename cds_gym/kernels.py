@@ -33,3 +33,27 @@ def random_bits(key: np.uint64, counter: int) -> np.uint64:
 def uniform(bits: np.uint64) -> float:
     """A number in [0, 1) from 64 random bits."""
     return np.int64(bits >> np.uint64(11)) * 2.0**-53  # type: ignore[return-value]
+
+
+@inline
+def exp2(x: np.float32) -> np.float32:
+    """2 to the power `x` in float32, to 4e-6 and with no library call, so that loops vectorise."""
+    x = min(max(x, np.float32(-126)), np.float32(126))
+    whole = np.floor(x)
+    part = x - whole
+    value = np.float32(0.01342668)
+    for coefficient in (np.float32(0.05224247), np.float32(0.2412802), np.float32(0.6930448), np.float32(1)):
+        value = value * part + coefficient
+    return value * np.int32((np.int32(whole) + np.int32(127)) << np.int32(23)).view(np.float32)
+
+
+@inline
+def log2(x: np.float32) -> np.float32:
+    """The binary logarithm of a positive float32, to 1e-5 and with no library call."""
+    bits = np.float32(x).view(np.int32)
+    exponent = np.int32(bits - np.int32(0x3F3504F3)) >> np.int32(23)  # leaves a mantissa from √½ to √2
+    mantissa = np.int32(bits - (exponent << np.int32(23))).view(np.float32)
+    ratio = (mantissa - np.float32(1)) / (mantissa + np.float32(1))
+    square = ratio * ratio
+    series = np.float32(2.88539) + square * (np.float32(0.961588) + square * np.float32(0.595781))
+    return np.float32(exponent) + ratio * series

@@ -1,0 +1,93 @@
+"""The public rules of the rate-and-focus problem: limits, thresholds, prices and observation scales."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cds_gym.checks import number, one_of, whole
+from cds_gym.spec import HOLD, LOWER_FOCUS, RAISE_FOCUS, Field
+
+ERROR_SPAN = 2.0  # error fields are log10(error / threshold), cut off at ± this
+RESIDUAL_SCALES = (1.1, 1.3)  # the factors behind PREDICTED_NEAR and PREDICTED_FAR
+ACK_DELAY = 2  # cycles by which feedback="ack" is late
+MAX_POWER_DB = 3  # how far power commands may move from the nominal launch power
+
+
+@dataclass(frozen=True)
+class ControlRules:
+    """What a controller of FiberOFDM-v0 or NGNLE-v0 knows beforehand. Nothing here describes the channel."""
+
+    rates: tuple[float, ...]
+    start_rate: float
+    rate_unit: str
+    max_focus: int = 4
+    thresholds: tuple[float, float] = (1.03e-2, 4.7e-3)  # FEC thresholds at focus 0, and above it
+    overheads: tuple[float, float] = (0.143, 0.0625)  # FEC overheads, likewise
+    frames: int = 512
+    training_frames: int = 16
+    switch_cost: float = 0.1  # the share of a cycle's delivery that a rate change loses
+    outage_cost: float = 0.0
+    max_price: float = 0.04  # each episode draws the price of a focus level from 0 to this
+    cycles: int = 128
+    feedback: str = "full"
+    power_control: bool = False
+
+    def __post_init__(self) -> None:
+        whole("the number of rates", len(self.rates), 2, 512)
+        if not (np.isfinite(self.rates).all() and self.rates[0] > 0 and (np.diff(self.rates) > 0).all()):
+            raise ValueError(f"rates must be positive and rising, not {self.rates}")
+        one_of("start_rate", self.start_rate, self.rates)
+        whole("max_focus", self.max_focus, 0, 8)
+        for threshold, overhead in zip(self.thresholds, self.overheads, strict=True):
+            number("each of thresholds", threshold, 1e-5, 0.5)
+            number("each of overheads", overhead, 0, 10)
+        whole("frames", self.frames, 2 * self.training_frames, 200_000)
+        number("outage_cost", self.outage_cost, 0, 1000)
+        number("max_price", self.max_price, 0, 1)
+        whole("cycles", self.cycles, 1, 10_000)
+        one_of("feedback", self.feedback, ("full", "ack"))
+        one_of("power_control", self.power_control, (False, True))
+
+    @property
+    def fields(self) -> tuple[Field, ...]:
+        """The observation's fields, in order."""
+        return tuple(field for field in Field if self.power_control or field is not Field.POWER)
+
+    def threshold(self, focus: np.ndarray | int) -> np.ndarray:
+        """The error rate under which a block decodes."""
+        return np.where(focus, self.thresholds[1], self.thresholds[0])
+
+    def net_rate(self, rate: np.ndarray | float, focus: np.ndarray | int) -> np.ndarray:
+        """What a decoded block delivers, after FEC overhead and training frames."""
+        overhead = np.where(focus, self.overheads[1], self.overheads[0])
+        return rate / (1 + overhead) * (1 - self.training_frames / self.frames)
+
+    @cached_property
+    def reward_scale(self) -> float:
+        """The net rate that earns a reward of 1: the highest that the limits allow."""
+        return float(self.net_rate(self.rates[-1], self.max_focus))
+
+    def rate_index(self, observations: np.ndarray) -> np.ndarray:
+        """The present rate's position in `rates`. The field runs from −1 to 1 over them."""
+        return np.rint((observations[..., Field.RATE] + 1) / 2 * (len(self.rates) - 1)).astype(np.int64)
+
+    def focus(self, observations: np.ndarray) -> np.ndarray:
+        """The present focus level. The field runs from 0 to 1 over the levels."""
+        return np.rint(observations[..., Field.FOCUS] * self.max_focus).astype(np.int64)
+
+    def price(self, observations: np.ndarray) -> np.ndarray:
+        """The episode's price of one focus level for one cycle. The field is its share of `max_price`."""
+        return observations[..., Field.PRICE] * self.max_price
+
+    def error(self, observations: np.ndarray, field: Field = Field.ERROR) -> np.ndarray:
+        """The error rate in ERROR, PREDICTED_NEAR or PREDICTED_FAR."""
+        return self.threshold(self.focus(observations)) * 10.0 ** observations[..., field]
+
+    def action_towards(
+        self, observations: np.ndarray, rate_index: np.ndarray | int, focus: np.ndarray | int
+    ) -> np.ndarray:
+        """The command that leads towards a setting: the focus level first, then the rate."""
+        focus_gap = focus - self.focus(observations)
+        rate_action = HOLD + np.clip(rate_index - self.rate_index(observations), -HOLD, HOLD)
+        return np.where(focus_gap > 0, RAISE_FOCUS, np.where(focus_gap < 0, LOWER_FOCUS, rate_action))
