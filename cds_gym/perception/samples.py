@@ -1,0 +1,116 @@
+"""Users' arrays, checked and brought to the one form that the perceptors' loops read."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cds_gym.kernels import kernel
+
+MAX_AXES = 16
+MAX_MAGNITUDE = 1e15  # its square still fits a float32
+
+
+def numeric(received: ArrayLike) -> np.ndarray:
+    """`received` as an array of numbers whose last axis is time."""
+    array = np.asarray(received)
+    if array.dtype.kind not in "iufc" or array.ndim == 0 or array.size == 0:
+        raise ValueError(
+            f"received must be a non-empty array of real or complex numbers [..., time], "
+            f"not {array.dtype} of shape {array.shape}"
+        )
+    return array
+
+
+def label_frames(sent: ArrayLike, situations: int) -> np.ndarray:
+    """`sent` as uint8 [frames, time]."""
+    array = np.asarray(sent)
+    if array.dtype.kind not in "iu" or array.ndim == 0 or array.size == 0:
+        raise ValueError(
+            f"sent must be a non-empty array of integers [..., time], not {array.dtype} of shape {array.shape}"
+        )
+    if array.min() < 0 or array.max() >= situations:
+        raise ValueError(
+            f"sent must hold labels from 0 to {situations - 1} (situations={situations}), "
+            f"not {array.min()} to {array.max()}"
+        )
+    return np.require(array.reshape(-1, array.shape[-1]), np.uint8, "CW")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How an observation is stored: real or complex, and alone (`dimension` 0) or in a short vector."""
+
+    is_complex: bool
+    dimension: int
+
+    @classmethod
+    def of(cls, received: np.ndarray, label_shape: tuple[int, ...]) -> "Layout":
+        """The layout that makes `received` match labels of the given shape."""
+        is_vector = received.ndim > 1 and received.shape[:-2] + received.shape[-1:] == label_shape
+        if not is_vector and received.shape != label_shape:
+            raise ValueError(
+                f"received must have the shape of sent, {label_shape}, or be [..., dimension, time], "
+                f"not {received.shape}"
+            )
+        layout = cls(received.dtype.kind == "c", received.shape[-2] if is_vector else 0)
+        if layout.axes > MAX_AXES:
+            raise ValueError(f"an observation may hold up to {MAX_AXES} real numbers, not {layout.axes}")
+        return layout
+
+    def __str__(self) -> str:
+        shape = f"[..., {self.dimension}, time]" if self.dimension else "[..., time]"
+        return f"{'complex' if self.is_complex else 'real'} {shape}"
+
+    @property
+    def axes(self) -> int:
+        """Real numbers in one observation."""
+        return max(self.dimension, 1) * (1 + self.is_complex)
+
+    def frames(self, received: np.ndarray) -> tuple[np.ndarray, tuple[int, ...]]:
+        """`received` as [frames, time, dimension], and the shape of its labels."""
+        wrong_size = self.dimension and received.shape[-2:-1] != (self.dimension,)
+        if wrong_size or (received.dtype.kind == "c") != self.is_complex:
+            raise ValueError(f"received must be {self}, as in fit, not {received.dtype} {received.shape}")
+        time = received.shape[-1]
+        shape = (*received.shape[:-2], time) if self.dimension else received.shape
+        return received.reshape(-1, max(self.dimension, 1), time).swapaxes(1, 2), shape
+
+    def samples(self, frames: np.ndarray) -> np.ndarray:
+        """Frames as float32 [frames, time, axes], real and imaginary parts side by side. May be a view."""
+        with np.errstate(over="ignore"):
+            samples = np.require(frames, np.complex64 if self.is_complex else np.float32, "CW")
+        samples = samples.view(np.float32)
+        if not -MAX_MAGNITUDE < samples.min() <= samples.max() < MAX_MAGNITUDE:
+            raise ValueError(f"received must be finite (no NaN) and under {MAX_MAGNITUDE:g} in magnitude")
+        return samples
+
+    def native(self, samples: np.ndarray) -> np.ndarray:
+        """A view of float32 [..., axes] as real or complex [..., dimension]."""
+        return samples.view(np.complex64) if self.is_complex else samples
+
+
+def labelled(received: ArrayLike, sent: ArrayLike, situations: int) -> tuple[np.ndarray, np.ndarray, Layout]:
+    """Checked samples [frames, time, axes], labels [frames, time], and the layout they came in."""
+    array, labels = numeric(received), label_frames(sent, situations)
+    layout = Layout.of(array, np.shape(sent))
+    return layout.samples(layout.frames(array)[0]), labels, layout
+
+
+@kernel
+def class_sums(values: np.ndarray, labels: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each class's count, and its sum of the rows of `values` [symbols, columns]."""
+    counts = np.zeros(classes, np.int64)
+    sums = np.zeros((classes, values.shape[1]))
+    for n in range(labels.size):
+        counts[labels[n]] += 1
+    for column in range(values.shape[1]):
+        for n in range(labels.size):
+            sums[labels[n], column] += values[n, column]
+    return counts, sums
+
+
+def class_means(samples: np.ndarray, labels: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each class's count and mean sample (zero for a class that is absent)."""
+    counts, sums = class_sums(samples.reshape(labels.size, -1), labels.ravel(), classes)
+    return counts, sums / np.maximum(counts, 1)[:, None]
