@@ -1,7 +1,7 @@
 """The fibre link: OFDM over split-step propagation. docs/fiber-link.md is its manual."""
 
 from cds_gym.fiber.link import Link
-from cds_gym.fiber.propagation import propagate
+from cds_gym.fiber.propagation import backpropagate, propagate
 from cds_gym.fiber.qam import CONSTELLATION, bit_error_rate, bit_errors, nearest_symbol, q_factor_db
 from cds_gym.fiber.symbol_level import dispersion_memory, transmit_symbol_level
 from cds_gym.fiber.waveform import transmit
@@ -9,6 +9,7 @@ from cds_gym.fiber.waveform import transmit
 __all__ = [
     "CONSTELLATION",
     "Link",
+    "backpropagate",
     "bit_error_rate",
     "bit_errors",
     "dispersion_memory",

@@ -1,7 +1,6 @@
 """The OFDM transmitter and receiver, which the waveform and the symbol level share.
 
 A block is one period of a waveform: as many whole frames as fit, then the start of one more.
-`spread` is the dispersion in units of the clock, β2·length·(sample rate)².
 """
 
 import math
@@ -10,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from cds_gym.checks import number
+from cds_gym.fiber.fields import dispersion_response
 from cds_gym.fiber.qam import BITS_PER_SYMBOL, CONSTELLATION, SYMBOL_ENERGY
 
 FFT_SIZE = 256
@@ -30,25 +30,6 @@ def block_samples(spread: float, least: int) -> int:
     """A power of two, at least `least`, that is four times as long as the dispersion's memory."""
     memory_samples = 2 * math.pi * abs(spread) * 2 * EDGE / FFT_SIZE
     return 1 << math.ceil(math.log2(max(least, 4 * memory_samples)))
-
-
-def dispersion_response(samples: int, spread: float) -> np.ndarray:
-    """The fibre's all-pass response exp(j·β2·length·ω²/2) at each bin of an FFT."""
-    return np.exp(0.5j * spread * (2 * np.pi * np.fft.fftfreq(samples)) ** 2)
-
-
-@lru_cache(maxsize=16)
-def _single_precision_response(samples: int, spread: float) -> np.ndarray:
-    return dispersion_response(samples, spread).astype(np.complex64)
-
-
-def disperse(blocks: np.ndarray, spread: float) -> np.ndarray:
-    """Pass periodic blocks through dispersion alone."""
-    from scipy import fft
-
-    spectrum = fft.fft(blocks)
-    spectrum *= _single_precision_response(blocks.shape[-1], spread)
-    return fft.ifft(spectrum, overwrite_x=True)
 
 
 def random_blocks(

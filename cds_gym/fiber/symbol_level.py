@@ -6,6 +6,7 @@ import numpy as np
 
 from cds_gym.checks import number, whole
 from cds_gym.fiber import ofdm
+from cds_gym.fiber.fields import disperse
 from cds_gym.fiber.link import MAX_GUARD_SAMPLES, Link
 from cds_gym.fiber.qam import SYMBOL_ENERGY
 
@@ -42,7 +43,7 @@ def transmit_symbol_level(
     for start in range(0, frames, per_chunk):
         count = min(per_chunk, frames - start)
         labels, blocks = ofdm.random_blocks(-(-count // per_block), samples, guard, rng)
-        symbols = ofdm.demodulate(ofdm.disperse(blocks, spread), guard)[:count]
+        symbols = ofdm.demodulate(disperse(blocks, spread), guard)[:count]
         draws = rng.standard_normal((count, 2 * sent.shape[1]), np.float32).view(np.complex64)
         symbols += draws * math.sqrt(noise * SYMBOL_ENERGY / 2)
         sent[start : start + count], received[start : start + count] = labels[:count], symbols * equaliser
