@@ -26,8 +26,8 @@ class Agent:
         """An agent's options. A subclass declares its own, with JSON-friendly fields."""
 
     batched: ClassVar[bool] = False
-    """True if acting changes nothing but `state`, so that many test episodes may run side by side.
-    Otherwise each test episode runs alone, on a fresh deep copy of the agent."""
+    """True if acting changes nothing but `state`, so that many test episodes may run side by side,
+    with no call of `observe`. Otherwise each test episode runs alone, on a fresh deep copy of the agent."""
 
     needs_discrete: ClassVar[bool] = False
     """True if the agent takes only `Discrete` actions, and so needs an environment's discrete form."""
@@ -98,6 +98,9 @@ class Agent:
     def load(cls, path: str | Path, problem: Problem | gym.Env) -> Self:
         """Read what `save` wrote, to act on `problem`. Nothing in the file is executed."""
         header, arrays = load_arrays(path, cls.__name__, FORMAT)
-        agent = cls(problem, header["seed"], **header["settings"])
-        agent.set_arrays(arrays)
+        try:
+            agent = cls(problem, header["seed"], **header["settings"])
+            agent.set_arrays(arrays)
+        except (KeyError, TypeError) as error:
+            raise ValueError(f"{path} is not a whole saved {cls.__name__}: {error!r}") from error
         return agent

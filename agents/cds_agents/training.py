@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 class Training(Protocol):
     """Environments on training seeds, with `info` emptied and every step counted."""
 
+    steps: int
+    """The environment steps taken so far."""
+
     def make_env(self) -> gym.Env:
         """A seeded single environment: call `reset()` with no seed."""
 
@@ -20,10 +23,13 @@ class Training(Protocol):
         """`count` seeded environments behind Stable-Baselines3's `VecEnv`, natively batched if possible."""
 
     def play(self, agent: "Agent", steps: int) -> None:
-        """Let `agent` act and observe for `steps` steps, for agents that learn as they act."""
+        """Let `agent` act and observe for `steps` steps, for agents that learn as they act.
+
+        A further call goes on with the same episode. The run's agent is checkpointed as it plays.
+        """
 
     def validate(self, agent: "Agent", episodes: int) -> float:
-        """The mean return of `agent` on validation seeds. These steps count as training steps."""
+        """The mean return of `agent` on the same validation episodes each time. Their steps are counted."""
 
     def checkpoint(self) -> None:
         """Say that the agent is fit to be scored now. Call it often: it scores only when a point is due."""
