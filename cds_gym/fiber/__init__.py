@@ -1,6 +1,7 @@
 """The fibre link: OFDM over split-step propagation. docs/fiber-link.md is its manual."""
 
 from cds_gym.fiber.link import Link
+from cds_gym.fiber.noise import best_power_dbm, noise_terms
 from cds_gym.fiber.propagation import backpropagate, propagate
 from cds_gym.fiber.qam import CONSTELLATION, bit_error_rate, bit_errors, nearest_symbol, q_factor_db
 from cds_gym.fiber.symbol_level import dispersion_memory, transmit_symbol_level
@@ -10,10 +11,12 @@ __all__ = [
     "CONSTELLATION",
     "Link",
     "backpropagate",
+    "best_power_dbm",
     "bit_error_rate",
     "bit_errors",
     "dispersion_memory",
     "nearest_symbol",
+    "noise_terms",
     "propagate",
     "q_factor_db",
     "transmit",

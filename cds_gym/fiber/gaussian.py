@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cds_gym.kernels import inline, kernel, random_bits
+from cds_gym.kernels import inline, kernel, log2, random_bits
 
 _F = np.float32
 
@@ -30,7 +30,7 @@ def add_gaussian(rows: np.ndarray, pairs: int, deviation: float, keys: np.ndarra
 def _normal_pair(bits: np.uint64) -> tuple[np.float32, np.float32]:
     """Box and Muller's transform, with series in place of library calls so that it vectorises."""
     uniform = (_F(np.int32(bits >> np.uint64(33))) + _F(0.5)) * _F(2.0**-31)  # so tails reach 6.6 σ
-    radius = np.sqrt(np.abs(_F(2) * _log(uniform)))
+    radius = np.sqrt(np.abs(_F(2 * np.log(2)) * log2(uniform)))
     half = _F(np.int32(bits)) * _F(np.pi * 2.0**-32)
     square = half * half
     sin = half + half * square * (
@@ -40,14 +40,3 @@ def _normal_pair(bits: np.uint64) -> tuple[np.float32, np.float32]:
         _F(-1 / 2) + square * (_F(1 / 24) + square * (_F(-1 / 720) + square * _F(1 / 40_320)))
     )
     return radius * (cos * cos - sin * sin), radius * _F(2) * sin * cos
-
-
-@inline
-def _log(value: np.float32) -> np.float32:
-    bits = _F(value).view(np.int32)
-    exponent = np.int32(bits - 0x3F3504F3) >> 23  # leaves a mantissa from √½ to √2
-    mantissa = np.int32(bits - (exponent << 23)).view(np.float32)
-    ratio = (mantissa - _F(1)) / (mantissa + _F(1))
-    square = ratio * ratio
-    series = _F(2) + square * (_F(2 / 3) + square * (_F(2 / 5) + square * _F(2 / 7)))
-    return _F(np.int32(exponent)) * _F(np.log(2.0)) + ratio * series
