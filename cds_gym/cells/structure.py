@@ -1,5 +1,6 @@
 """Growing cell structures (Fritzke, 1994), as section 5 of the SCANN paper describes them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,11 +9,10 @@ from numpy.typing import ArrayLike
 from cds_gym.cells import search
 from cds_gym.cells.simplices import edges_of, split_edges
 from cds_gym.checks import number, whole
-from cds_gym.threads import thread_map
 
 MAX_CELLS = 1_000_000
 MAX_DIMENSION = 8
-_BLOCK = 1 << 15  # points searched by one thread at a time
+_STATE = ("centres", "weights", "counters", "simplices")
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,7 @@ class GrowingCells:
 
     def nearest(self, points: ArrayLike) -> np.ndarray:
         """The cell that holds each row of `points`."""
-        columns, rows = self.columns(), self.weighted(points)
-        blocks = np.split(rows, range(_BLOCK, len(rows), _BLOCK))
-        return np.concatenate(thread_map(lambda block: search.nearest(columns, block), blocks))
+        return search.nearest(self.columns(), self.weighted(points))
 
     def adapt(self, points: ArrayLike) -> np.ndarray:
         """Pull the nearest cell and its neighbours towards each point in turn, and return the winners."""
@@ -73,7 +71,7 @@ class GrowingCells:
     def charge(self, winners: np.ndarray, amounts: np.ndarray | None = None) -> None:
         """Add each sample's amount (1, or its error) to its winner's counter, decaying all after each."""
         keep = (1 - self.growth.decay) ** (1 / len(self))
-        left = keep ** np.arange(len(winners), 0, -1)
+        left = keep ** np.arange(len(winners), 0, -1.0)
         added = np.bincount(winners, left if amounts is None else left * amounts, len(self))
         self.counters = self.counters * keep ** len(winners) + added
 
@@ -141,22 +139,21 @@ class GrowingCells:
 
     def get_arrays(self) -> dict[str, np.ndarray]:
         """The whole state, as plain arrays."""
-        return {name: getattr(self, name) for name in ("centres", "weights", "counters", "simplices")}
+        return {name: getattr(self, name).copy() for name in _STATE}
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, np.ndarray], growth: Growth) -> "GrowingCells":
-        """Rebuild a structure from `get_arrays`. The compiled loops trust the mesh, so it is checked."""
-        centres, simplices = np.array(arrays["centres"], float), np.array(arrays["simplices"], np.int64)
-        cells = cls(centres[: growth.dimension + 1], growth)
-        shapes = simplices.shape[1:], arrays["weights"].shape, arrays["counters"].shape
-        fits = shapes == ((growth.dimension + 1,), centres.shape[1:], centres.shape[:1])
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], growth: Growth, size: int) -> "GrowingCells":
+        """Rebuild cells of `size` coordinates from `get_arrays`. The compiled loops trust them, so check."""
+        centres, weights, counters = (np.array(arrays[name], float) for name in _STATE[:3])
+        simplices = np.array(arrays["simplices"], np.int64)
+        if centres.shape[1:] != (size,):
+            raise ValueError(f"the saved cells have shape {centres.shape}, not rows of {size} coordinates")
+        shapes = simplices.shape[1:], weights.shape, counters.shape
+        fits = shapes == ((growth.dimension + 1,), (size,), (len(centres),)) and np.isfinite(centres).all()
         if not fits or not np.array_equal(np.unique(simplices), np.arange(len(centres))):
             raise ValueError("the saved cells are damaged: their centres and simplices do not agree")
-        cells.centres = centres
-        cells.weights, cells.counters = (
-            np.array(arrays["weights"], float),
-            np.array(arrays["counters"], float),
-        )
+        cells = cls(centres[: growth.dimension + 1], growth)
+        cells.centres, cells.weights, cells.counters = centres, weights, counters
         cells._set_mesh(simplices)
         return cells
 

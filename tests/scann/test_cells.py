@@ -143,9 +143,9 @@ def test_equal_points_grow_without_harm():
 def test_arrays_restore_the_structure_and_damage_is_refused():
     cells = grown(np.random.default_rng(0).random((100, 3)), 12)
     arrays = cells.get_arrays()
-    assert np.array_equal(GrowingCells.from_arrays(arrays, cells.growth).edges, cells.edges)
+    assert np.array_equal(GrowingCells.from_arrays(arrays, cells.growth, 3).edges, cells.edges)
     with pytest.raises(ValueError, match="damaged"):
-        GrowingCells.from_arrays(arrays | {"simplices": arrays["simplices"] + 1}, cells.growth)
+        GrowingCells.from_arrays(arrays | {"simplices": arrays["simplices"] + 1}, cells.growth, 3)
 
 
 @pytest.mark.parametrize(
