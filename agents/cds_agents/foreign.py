@@ -38,7 +38,7 @@ def as_agent(source: Any) -> type[Agent]:
 
 
 class AlgorithmAgent(SB3Agent):
-    """A Stable-Baselines3 algorithm with its own defaults. Settings are its keyword arguments and `n_envs`."""
+    """A Stable-Baselines3 algorithm with its own defaults. Settings are its keywords and `n_envs`."""
 
     source: ClassVar[Any]
 

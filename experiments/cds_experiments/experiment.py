@@ -9,12 +9,12 @@ from cds_experiments.board import write_events
 from cds_experiments.folder import claim, first_change
 from cds_experiments.imports import module_files
 from cds_experiments.jobs import Job, place_of, plan
-from cds_experiments.progress import progress_bars
 from cds_experiments.records import Record, load_records
 from cds_experiments.results import Results
 from cds_experiments.run import run_job
 from cds_experiments.specs import AgentSpec, EnvSpec, Experiment
 from cds_experiments.workers import Failure, finish
+from cds_gym.progress import progress_bars
 from cds_gym.storage import atomic
 
 __all__ = ["AgentSpec", "EnvSpec", "Experiment", "Results", "RunsFailed", "run_experiment"]
@@ -63,7 +63,7 @@ def run_planned(
             records[place] = record
         return None
 
-    used = [job.identity for job in planned if job.seed == 0]
+    used = [job.identity for job in planned if job.seed == experiment.first_seed]
     with claim(out, KIND, {"experiment": asdict(experiment), "used": used}, adopt_finished_runs) as folder:
         missing = [job for job in planned if job.place not in records]
         modules = module_files([(job.agent.name, job.env.id, job.env.settings) for job in missing]).values()

@@ -21,15 +21,15 @@ MANIFEST = "settings.json"
 _PACKAGES = ("cds-gym", "gymnasium", "stable-baselines3", "sb3-contrib", "torch", "numpy", "scipy", "numba")
 
 
-def fresh_folder(name: str) -> Path:
-    """Make a new folder under runs/, named after `name` and the time."""
+def fresh_folder(name: str, parent: str | Path = "runs") -> Path:
+    """Make a new folder under `parent`, named after `name` and the time."""
     stem = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
-    folder, numbers = Path("runs", stem), itertools.count(2)
+    folder, numbers = Path(parent, stem), itertools.count(2)
     while True:
         try:
             folder.mkdir(parents=True)
         except FileExistsError:
-            folder = Path("runs", f"{stem}-{next(numbers)}")
+            folder = Path(parent, f"{stem}-{next(numbers)}")
         else:
             return folder
 

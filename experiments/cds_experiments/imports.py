@@ -10,7 +10,7 @@ from typing import Any
 
 from cds_agents import AGENTS
 
-_CODE_NAME = re.compile(r"\s*[\w.]+:(?![/\\]).+", re.DOTALL)  # module:name, but not C:\folder
+_CODE_NAME = re.compile(r"(?![A-Za-z]:[/\\])\s*[\w.]+:.*", re.DOTALL)  # module:name, but not C:\folder
 
 
 def code_names(value: Any) -> Iterator[str]:
@@ -23,7 +23,7 @@ def code_names(value: Any) -> Iterator[str]:
 
 
 def allow_imports(*values: Any) -> None:
-    """Let the modules that the user names in `values` be found in the current folder, after installed ones."""
+    """Let the modules that the user names in `values` be found in the current folder, as a last resort."""
     if any(code_names(values)) and str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
 

@@ -75,7 +75,7 @@ def plan(experiment: Experiment) -> list[Job]:
                 "code": code_digests(spec.name, env.id, env.settings, env.variants),
             }
             rest = identity, agent_class, gym.spec(env.id.rpartition(":")[2]), launch
-            for seed in range(experiment.count("seeds", spec)):
+            for seed in range(experiment.first_seed, experiment.first_seed + experiment.count("seeds", spec)):
                 jobs.append(Job(env, agent, seed, experiment.split, curve_episodes, *rest))
     return jobs
 

@@ -10,6 +10,7 @@ import pandas as pd
 from cds_experiments.records import Record
 from cds_experiments.scoring import summarise
 from cds_experiments.specs import Experiment
+from cds_experiments.standings import Standings, all_standings
 from cds_experiments.tables import write_csv
 
 
@@ -50,6 +51,11 @@ class Results:
     def curves(self) -> pd.DataFrame:
         """A row for each point of each learning curve: `steps`, the `episodes` scored, and their means."""
         return pd.DataFrame(_keys(record) | point for record in self.records for point in record.curve)
+
+    @cached_property
+    def standings(self) -> list[Standings]:
+        """Ranks, intervals and paired differences on each environment and variant."""
+        return all_standings(self.records)
 
     def write_tables(self) -> None:
         """Write results.csv, episodes.csv and curves.csv."""

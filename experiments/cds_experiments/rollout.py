@@ -14,7 +14,7 @@ from gymnasium.vector import AutoresetMode
 from cds_agents.agent import Agent
 from cds_experiments.sources import EnvSource
 
-SIDE_BY_SIDE = 256
+SIDE_BY_SIDE = {True: 256, False: 32}  # episodes at once, by whether the environment is natively batched
 MAX_EPISODE_STEPS = 50_000
 
 
@@ -73,8 +73,9 @@ class Player:
         if not agent.batched:
             yield from (self.play_alone(agent, seed) for seed in seeds)
             return
-        for first in range(0, len(seeds), SIDE_BY_SIDE):
-            group = list(seeds[first : first + SIDE_BY_SIDE])
+        width = SIDE_BY_SIDE[self.source.native]
+        for first in range(0, len(seeds), width):
+            group = list(seeds[first : first + width])
             if len(group) not in self._batches:
                 self._batches[len(group)] = self.source.make_batch(
                     self.split, len(group), AutoresetMode.NEXT_STEP

@@ -21,7 +21,7 @@ from cds_experiments.records import MAIN, Record
 from cds_experiments.scoring import Oracle, Scorer, summarise
 from cds_experiments.trainer import Trainer, curve_steps
 
-# Stable-Baselines3 draws from global generators, so two runs on threads of one worker would disturb each other.
+# Stable-Baselines3 draws from global generators, so runs on threads of one worker would disturb each other.
 _ONE_AT_A_TIME = threading.Lock()
 _oracles: dict[tuple[str, str, str, int], Oracle] = {}
 
@@ -56,7 +56,9 @@ def run_job(job: Job) -> tuple[Record, bytes | None]:
         scorer = _scorer(job, agent_class, MAIN)
         scoring_seconds += time.perf_counter() - began
         agent = agent_class(scorer.player.solo.env, job.seed, **job.agent.settings)
-        trainer = Trainer(source, job.seed, agent, curve_steps(steps), score_point)
+        trainer = Trainer(
+            source, job.seed, agent, curve_steps(steps) if job.curve_episodes else [], score_point
+        )
         if steps:
             agent.learn(trainer, steps)
     trained = time.perf_counter()

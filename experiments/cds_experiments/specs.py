@@ -12,8 +12,13 @@ import numpy as np
 
 from cds_gym.checks import one_of, whole
 
-# The most steps, seeds and episodes. The seeds' limit keeps training seeds below validation seeds.
-LIMITS = {"steps": 10**10, "seeds": 10_000, "test_episodes": 100_000, "curve_episodes": 100_000}
+LIMITS = {
+    "steps": (0, 10**10),
+    "seeds": (1, 5000),
+    "first_seed": (0, 5000),  # with `seeds`, this keeps every training seed below the validation seeds
+    "test_episodes": (1, 100_000),
+    "curve_episodes": (0, 100_000),
+}
 
 
 @dataclass(frozen=True)
@@ -74,8 +79,8 @@ class AgentSpec:
 class Experiment:
     """Every agent trained on every environment from each seed, then scored on the same episodes.
 
-    `split="validation"` scores on the episodes kept for tuning. Points of a learning curve before the last use
-    `curve_episodes`, unless all the episodes cost no more.
+    `split="validation"` scores on the episodes kept for tuning. A learning curve's earlier points use
+    `curve_episodes`, unless all the episodes cost no more; with 0 it has only its last point.
     """
 
     environments: Sequence[EnvSpec]
@@ -85,6 +90,7 @@ class Experiment:
     test_episodes: int = 100
     split: str = "test"
     curve_episodes: int = 20
+    first_seed: int = 0
     title: str = "Comparison of agents"
 
     def __post_init__(self) -> None:
@@ -151,11 +157,11 @@ def _some(name: str, items: Any, kind: type) -> None:
 
 
 def _check_counts(spec: Any, optional: bool) -> None:
-    for name, most in LIMITS.items():
+    for name, limits in LIMITS.items():
         value = getattr(spec, name, None)
         if value is not None or not optional:
             value = int(value) if isinstance(value, float) and value.is_integer() else value  # such as 1e6
-            object.__setattr__(spec, name, whole(name, value, 0 if name == "steps" else 1, most))
+            object.__setattr__(spec, name, whole(name, value, *limits))
 
 
 def _distinct(what: str, labels: list[str]) -> None:

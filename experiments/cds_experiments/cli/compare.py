@@ -1,0 +1,55 @@
+"""`cds-gym compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cds_experiments.cli.run import Jobs, Out, Scheduler, run_and_report
+
+OWN_AGENTS = {
+    "FiberOFDM-v0": "cds,",
+    "NGNLE-v0": "cds,",
+    "CognitiveRadio-v0": "cbr-ga,ga,",
+    "AlgorithmSelection-v0": "cognitive-learning,meta-learning,",
+}
+
+
+def compare(
+    env: Annotated[str, typer.Argument(help="Any Gymnasium id.")] = "FiberOFDM-v0",
+    agents: Annotated[
+        str | None,
+        typer.Option(
+            help="Names from `cds-gym list` or module:Class, with commas between. "
+            "Default: the environment's own agents, ppo, dqn, fixed and random."
+        ),
+    ] = None,
+    steps: Annotated[int, typer.Option(help="Training steps for each run.")] = 200_000,
+    seeds: Annotated[int, typer.Option(help="Runs for each agent.")] = 3,
+    episodes: Annotated[int, typer.Option(help="Test episodes for each run.")] = 100,
+    changes: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="An environment setting; repeatable."),
+    ] = None,
+    settings: Annotated[
+        Path | None, typer.Option(help="TOML file with a table of settings for each agent.")
+    ] = None,
+    out: Out = None,
+    scheduler: Scheduler = None,
+    jobs: Jobs = None,
+) -> None:
+    """Train agents on one environment, score them on the same episodes, and write a report."""
+    from cds_agents import AGENTS
+    from cds_experiments.files import parse_settings, read_toml
+    from cds_experiments.specs import AgentSpec, EnvSpec, Experiment
+    from cds_gym.checks import one_of
+
+    if agents is None:
+        agents = OWN_AGENTS.get(env.rpartition(":")[2], "") + "ppo,dqn,fixed,random"
+    names = dict.fromkeys(agents.replace(",", " ").split())
+    tables = read_toml(settings) if settings else {}
+    for name in tables:
+        one_of(f"each table of {settings}", name, names | AGENTS)
+    specs = [AgentSpec(name, tables.get(name, {})) for name in names]
+    environment = EnvSpec(env, parse_settings(changes or ()))
+    run_and_report(Experiment([environment], specs, steps, seeds, episodes), env, out, scheduler, jobs)

@@ -1,0 +1,78 @@
+"""`cds-gym run`, and the options and the ending that it shares with `compare`."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from cds_experiments.specs import Experiment
+
+Out = Annotated[
+    Path | None,
+    typer.Option(help="Folder for the results; an unfinished one resumes. Default: a new one in runs/."),
+]
+Scheduler = Annotated[
+    str | None, typer.Option(help="A Dask scheduler's address, such as tcp://127.0.0.1:8786.")
+]
+Jobs = Annotated[int | None, typer.Option(help="Local processes. Default: one for each core.")]
+
+
+def run(
+    file: Annotated[Path, typer.Argument(help="An experiment as a TOML file.")],
+    out: Out = None,
+    scheduler: Scheduler = None,
+    jobs: Jobs = None,
+) -> None:
+    """Run an experiment file: environments × agents × seeds."""
+    from cds_experiments.files import read_experiment
+
+    run_and_report(read_experiment(file), file.stem, out, scheduler, jobs)
+
+
+def run_and_report(
+    experiment: "Experiment", name: str, out: Path | None, scheduler: str | None, jobs: int | None
+) -> None:
+    """Finish the experiment, write its report, and print the standings and where to look."""
+    from cds_experiments.experiment import RunsFailed, run_planned
+    from cds_experiments.folder import fresh_folder
+    from cds_experiments.jobs import plan
+    from cds_experiments.specs import file_name
+    from cds_experiments.standings import FORMATS
+    from cds_experiments.tables import print_table
+
+    planned, failed = plan(experiment), None
+    out = out or fresh_folder(file_name(name))
+    try:
+        results = run_planned(experiment, planned, out, scheduler, jobs)
+    except RunsFailed as error:
+        results, failed = error.results, error
+    except KeyboardInterrupt:
+        typer.echo(f"Stopped. Finished runs are kept: go on with --out {shlex.quote(str(out))}", err=True)
+        raise
+    if results.records:
+        from cds_experiments.report import write_report
+
+        report = write_report(results)
+        for standings in results.standings:
+            print_table(standings.table(), standings.title, FORMATS)
+            typer.echo(standings.verdict() + "\n")
+        typer.echo(f"Report:      {report}")
+        typer.echo(
+            f"TensorBoard: {_tensorboard()} --logdir {shlex.quote(str(out / 'tensorboard'))} --host 127.0.0.1"
+        )
+    if failed:
+        raise failed
+
+
+def _tensorboard() -> str:
+    """The program's name, or its path if the virtual environment is not activated."""
+    import shutil
+    import sysconfig
+
+    own = shutil.which("tensorboard", path=sysconfig.get_path("scripts"))
+    if own is None or own == shutil.which("tensorboard"):
+        return "tensorboard"
+    path = Path(own)
+    return shlex.quote(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
