@@ -72,6 +72,10 @@ class CaseBasedAgent(GeneticAgent):
                 self.cases = np.concatenate([self.cases, new], dtype=CASE)
         self._reused, self._found = {}, {}
 
+    def trace(self, state: Any) -> dict[str, list[bool]]:
+        """Who made the last decision of each row: a case, or else the search."""
+        return {"from_case": [row in self._reused for row in range(len(state))]}
+
     def learn(self, training: Training, steps: int) -> None:
         """Gather cases by acting."""
         training.play(self, steps)

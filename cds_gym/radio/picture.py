@@ -36,8 +36,8 @@ def line(episode: Episode) -> str:
         return start
     snr_db, interference_db = episode.path[sent - 1, [SNR_DB, INTERFERENCE_DB]]
     return (
-        f"{start}: {describe(episode.knobs[-1])}; SNR {snr_db:.1f} dB, interference {interference_db:.1f} dB; "
-        f"reward {episode.rewards[-1]:.3f} of {episode.best_rewards[sent - 1]:.3f}"
+        f"{start}: {describe(episode.knobs[-1])}; SNR {snr_db:.1f} dB, "
+        f"interference {interference_db:.1f} dB; reward {episode.rewards[-1]:.3f} of {episode.best_rewards[sent - 1]:.3f}"
     )
 
 

@@ -43,7 +43,7 @@ CODE_RATES = tuple(code.inputs / code.outputs for code in CODES)
 
 # Weights of the BER, power and throughput utilities. The paper gives the first row, which sums to 0.945.
 # With its 0.8 on power, the best radio would always be a silent one.
-_WEIGHTS = {"ber": (0.8, 0.0725, 0.0725), "power": (0.4, 0.55, 0.05), "throughput": (0.0725, 0.0725, 0.8)}
+_WEIGHTS = {"ber": (0.8, 0.0725, 0.0725), "power": (0.45, 0.5, 0.05), "throughput": (0.0725, 0.0725, 0.8)}
 MISSIONS = {name: tuple(weight / sum(row) for weight in row) for name, row in _WEIGHTS.items()}
 
 

@@ -71,7 +71,7 @@ SCENARIOS = {
         snr_db=(10.0, 10.0),
         fading_share=0.0,
         interferers=1,
-        interferer_db=(20.0, 20.0),
+        interferer_db=(25.0, 25.0),
         schedule=(10, 20),
     ),
 }
