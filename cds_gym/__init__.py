@@ -1,5 +1,8 @@
 """Gymnasium environments for adaptive links. Importing this package registers them."""
 
+from pathlib import Path
+from typing import Any
+
 from gymnasium import register
 
 _ENTRY_POINTS = {
@@ -13,3 +16,13 @@ ENV_IDS = tuple(_ENTRY_POINTS)
 # Each environment truncates its own episodes, and the test suite runs the checkers: no wrapper slows a step.
 for _id, (_single, _vector) in _ENTRY_POINTS.items():
     register(_id, _single, vector_entry_point=_vector, order_enforce=False, disable_env_checker=True)
+
+
+def calibrate(env_id: str, **settings: Any) -> Path:
+    """Make sure that a table covers `gym.make(env_id, **settings)`, and return its file.
+
+    For FiberOFDM-v0 and NGNLE-v0. A missing table is measured into the cache, under a progress bar.
+    """
+    from cds_gym.control.calibration import calibrate_setup, setup_of
+
+    return calibrate_setup(setup_of(env_id, settings))

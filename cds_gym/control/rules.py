@@ -39,6 +39,9 @@ class ControlRules:
             raise ValueError(f"rates must be positive and rising, not {self.rates}")
         one_of("start_rate", self.start_rate, self.rates)
         whole("max_focus", self.max_focus, 0, 8)
+        if not isinstance(self.thresholds, tuple | list) or len(self.thresholds) != 2:
+            raise ValueError(f"thresholds must be a pair (at focus 0, above it), not {self.thresholds!r}")
+        object.__setattr__(self, "thresholds", tuple(self.thresholds))
         for threshold, overhead in zip(self.thresholds, self.overheads, strict=True):
             number("each of thresholds", threshold, 1e-5, 0.5)
             number("each of overheads", overhead, 0, 10)

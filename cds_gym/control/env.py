@@ -1,0 +1,133 @@
+"""The rate-and-focus problem as a Gymnasium environment."""
+
+import operator
+from typing import Any, ClassVar
+
+import gymnasium as gym
+import numpy as np
+
+from cds_gym.checks import one_of
+from cds_gym.control.loop import Loop, Outcome
+from cds_gym.control.options import Options
+from cds_gym.control.rendering import Display
+from cds_gym.control.steps import step_one
+from cds_gym.drawing import RENDER_MODES
+
+Step = tuple[np.ndarray, float, bool, bool, dict[str, Any]]
+_ONLY_ROW = np.zeros(1, int)
+
+
+class ControlEnv(gym.Env):
+    """Command a link's rate and its receiver's focus level. A step is one perception-action cycle.
+
+    ## Actions
+    0 to 16 change the rate by (action − 8) steps, 17 raises the focus level and 18 lowers it. With
+    `power_control=True`, 19 and 20 raise and lower the launch power by 1 dB. A command past a limit holds.
+
+    ## A cycle
+    A block is sent, and decided by a model fitted on the previous cycle's labels alone. Under the FEC threshold
+    it decodes, and all of it gives labels. Over it, nothing is delivered and only the training frames do.
+
+    ## Observations
+    The fields of `cds_gym.spec.Field`. `rules` holds the limits, and turns fields back into units.
+
+    ## Reward
+    The delivered net rate over `rules.reward_scale`, less the episode's price for each focus level. A rate change
+    loses a tenth of that cycle's delivery, and a failed block costs `outage_cost`.
+
+    ## Start and end
+    `reset` runs one unscored cycle at the starting rate and focus 0. Episodes are truncated after `cycles` steps.
+    The hidden channel's path depends on the seed alone. docs/control.md has the details.
+    """
+
+    metadata: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": 8}  # noqa: RUF012
+
+    Options: ClassVar[type[Options]]  # the keyword arguments, which each environment declares
+
+    def __init__(self, render_mode: str | None = None, **settings: Any) -> None:
+        one_of("render_mode", render_mode, (None, *RENDER_MODES))
+        setup, fidelity = self.Options.read(settings)
+        self.setup, self.rules, self.render_mode = setup, setup.rules, render_mode
+        self._loop = Loop(setup, fidelity, 1)
+        self.observation_space, self.action_space = self._loop.observation_space, self._loop.action_space
+        self._actions, self._fields = int(self._loop.action_space.n), len(self.rules.fields)
+        self._display = Display(self.rules) if render_mode else None
+        self._running = False
+
+    def reset(
+        self, *, seed: int | None = None, options: dict | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        """Begin the first episode of `seed`, or with no seed the next one."""
+        super().reset(seed=seed)
+        observation, _, _, _, info = _only(self._loop.reset(_ONLY_ROW, [seed]))
+        self._running = True
+        if self._display:
+            self._display.history.clear()
+            self._show(info)
+        return observation, info
+
+    def step(self, action: Any) -> Step:
+        """Run one cycle."""
+        loop = self._loop
+        try:
+            action = operator.index(action)
+        except TypeError:
+            raise loop.illegal(action) from None
+        if not 0 <= action < self._actions:
+            raise loop.illegal(action)
+        if not self._running:
+            raise gym.error.ResetNeeded("call reset() before step(), and again when an episode is truncated")
+        if loop.fidelity == "table":
+            observation = np.empty(self._fields, np.float32)
+            reward, ber, rate, net_rate, power_db, focus, truncated, decoded, outage, rerouted = step_one(
+                loop.constants,
+                loop.settings,
+                loop.noise_terms,
+                loop.table.cells,
+                loop.states,
+                action,
+                observation,
+            )
+            info = {
+                "focus": focus, "ber": ber, "rate": rate, "net_rate": net_rate, "power_db": power_db,
+                "decoded": decoded, "outage": outage, "rerouted": rerouted,
+            }  # fmt: skip
+        else:
+            observation, reward, _, truncated, info = _only(loop.step(np.array([action], np.int64)))
+        self._running = not truncated
+        if self._display:
+            self._show(info)
+        return observation, reward, False, truncated, info
+
+    def oracle_return(self) -> float:
+        """A bound on the present episode's expected return, read from the table at every fidelity."""
+        return float(self.oracle_plan()["reward"].sum())
+
+    def oracle_plan(self) -> dict[str, np.ndarray]:
+        """The oracle's `rate`, `focus`, `power_db` and expected `reward` in each cycle of the present episode."""
+        return self._loop.oracle_plan(0)
+
+    def _show(self, info: dict[str, Any]) -> None:
+        assert self._display
+        self._display.history.append(dict(info))
+        if self.render_mode == "human":
+            self.render()
+
+    def render(self) -> Any:
+        """Rate, error against the threshold and focus so far, and the constellation where there are samples."""
+        if self._display is None:
+            gym.logger.warn("render() draws nothing unless gym.make was given a render_mode")
+            return None
+        if not self._display.history:
+            raise gym.error.ResetNeeded("call reset() before render()")
+        return self._display.render(str(self.render_mode), self._loop.samples)
+
+    def close(self) -> None:
+        """Close the window, if there is one."""
+        if self._display:
+            self._display.window.close()
+
+
+def _only(outcome: Outcome) -> Step:
+    info = {key: values.item() for key, values in outcome.info.items()}
+    return outcome.observations[0], outcome.rewards.item(), False, outcome.truncated.item(), info

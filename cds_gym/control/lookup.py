@@ -1,0 +1,136 @@
+"""The measurement at `table` fidelity: interpolation between a table's cells, plus sampling noise."""
+
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy import float32, uint64
+
+from cds_gym.control.cycle import SAMPLING, decodes, draw, normal
+from cds_gym.kernels import inline
+
+
+class Column(IntEnum):
+    """What a table's cell holds. Means and deviations are of log10 values, over whole blocks."""
+
+    ERROR = 0
+    NEAR = 1
+    FAR = 2
+    DOUBT = 3
+    SPREAD = 4
+    SPREAD_OF_FEW = 5  # on the training frames alone, where the largest of the deviations reads higher
+    ERROR_DEVIATION = 6  # from block to block, and from model to model
+    ESTIMATE_DEVIATION = 7  # of the training frames' error rate about the block's
+    NEAR_SLOPE = 8  # each slope: how much of the error estimate's noise a measurement shares
+    FAR_SLOPE = 9
+    DOUBT_SLOPE = 10
+    SPREAD_SLOPE = 11
+    NEAR_DEVIATION = 12  # each of these: the noise that is the measurement's own
+    FAR_DEVIATION = 13
+    DOUBT_DEVIATION = 14
+    SPREAD_DEVIATION = 15
+
+
+@intrinsic
+def multilinear(_: Any, cells: Any, start: Any, strides: Any, fractions: Any) -> Any:
+    """Interpolate all columns at once between the cell at `start` and its neighbours along `strides`.
+
+    Numba leaves so short a loop scalar, so this states it in LLVM's portable vector type.
+    """
+    columns = len(Column)
+    result = types.UniTuple(types.float32, columns)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        steps, weights = (cgutils.unpack_tuple(builder, arguments[i]) for i in (2, 3))
+        vector, lane = ir.VectorType(ir.FloatType(), columns), ir.IntType(32)
+
+        def blend(offset: Any, axis: int) -> Any:
+            if axis == len(steps):
+                return builder.load(
+                    builder.bitcast(builder.gep(data, [offset]), vector.as_pointer()), align=4
+                )
+            low, high = blend(offset, axis + 1), blend(builder.add(offset, steps[axis]), axis + 1)
+            weight = builder.insert_element(vector(None), weights[axis], lane(0))
+            weight = builder.shuffle_vector(weight, weight, ir.VectorType(lane, columns)(None))
+            rise = builder.fmul(weight, builder.fsub(high, low), flags=["contract"])
+            return builder.fadd(low, rise, flags=["contract"])
+
+        cell = blend(arguments[1], 0)
+        values = [builder.extract_element(cell, lane(i)) for i in range(columns)]
+        return context.make_tuple(builder, result, values)
+
+    axes = len(strides)
+    return result(
+        cells, types.uint64, types.UniTuple(types.uint64, axes), types.UniTuple(types.float32, axes)
+    ), generate
+
+
+@inline
+def _locate(position: float32, last: float32, stride: int) -> tuple[uint64, float32]:
+    """The offset of the node below `position`, and how far past it that is. Only rounding is cut off."""
+    position = min(max(position, float32(0)), last)
+    node = np.int32(position)
+    return uint64(node) * uint64(stride), position - float32(node)
+
+
+@inline
+def _present(constants: Any, axis: int, value: float32) -> tuple[uint64, float32]:
+    position = (value - constants.origin[axis]) * constants.density[axis]
+    return _locate(position, constants.last_node[axis], constants.strides[4 + axis])
+
+
+@inline
+def _staleness(constants: Any, axis: int, gap: float32) -> tuple[uint64, float32]:
+    reach = constants.reach[axis]
+    return _locate(gap * constants.density[axis] + reach, reach + reach, constants.strides[2 + axis])
+
+
+@inline
+def fresh_cell(constants: Any, cells: np.ndarray, focus: int, noise: float32, memory: float32) -> Any:
+    """The cell of a model that is fully trained on this very channel point."""
+    strides = constants.strides
+    (noise_start, noise_part), (memory_start, memory_part) = (
+        _present(constants, 0, noise),
+        _present(constants, 1, memory),
+    )
+    start = uint64(focus) * strides[0] + strides[1] + noise_start + memory_start
+    start += _staleness(constants, 0, float32(0))[0] + _staleness(constants, 1, float32(0))[0]
+    return multilinear(cells, start, (uint64(strides[4]), uint64(strides[5])), (noise_part, memory_part))
+
+
+@inline
+def look_up(constants: Any, cells: np.ndarray, setting: Any, state: Any) -> None:
+    """Measure the cycle that `command` has just set up."""
+    strides = constants.strides
+    a, a_part = _staleness(constants, 0, state.model_noise - state.noise)
+    b, b_part = _staleness(constants, 1, state.model_memory - state.memory)
+    c, c_part = _present(constants, 0, state.noise)
+    d, d_part = _present(constants, 1, state.memory)
+    start = uint64(setting.focus) * strides[0] + uint64(state.history & 1) * strides[1] + a + b + c + d
+    steps = (uint64(strides[2]), uint64(strides[3]), uint64(strides[4]), uint64(strides[5]))
+    (
+        error, near, far, doubt, spread, spread_of_few, error_deviation, estimate_deviation,
+        near_slope, far_slope, doubt_slope, spread_slope,
+        near_deviation, far_deviation, doubt_deviation, spread_deviation,
+    ) = multilinear(cells, start, steps, (a_part, b_part, c_part, d_part))  # fmt: skip
+
+    bits = draw(state, SAMPLING)
+    block_luck = error_deviation * normal(bits, 0)
+    state.error = error + block_luck
+    state.doubt = doubt + doubt_slope * block_luck + doubt_deviation * normal(bits, 1)
+
+    # The rest come from labelled frames, and after an outage those are few.
+    few = float32(not decodes(setting, state.error))
+    luck = block_luck + few * estimate_deviation * normal(bits, 2)
+    scale = float32(1) + few * (constants.few_scale - float32(1))
+    prediction_luck = scale * normal(bits, 3)
+    state.estimate = error + luck
+    state.near = near + near_slope * luck + near_deviation * prediction_luck
+    state.far = far + far_slope * luck + far_deviation * prediction_luck
+    spread += few * (spread_of_few - spread)
+    state.spread = spread + spread_slope * luck + spread_deviation * scale * normal(bits, 4)

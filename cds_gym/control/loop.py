@@ -1,0 +1,168 @@
+"""A batch of control loops at one fidelity. The single and the vector environment each hold one."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+from cds_gym.checks import one_of
+from cds_gym.control import oracle
+from cds_gym.control.cycle import MEASURED, SPREAD_SPAN, STATE
+from cds_gym.control.measure import measure
+from cds_gym.control.rules import ERROR_SPAN
+from cds_gym.control.setup import Block, Conditions, Setup
+from cds_gym.control.shelf import find_table
+from cds_gym.control.steps import FLAGS, FLOATS, command_all, look_up_all, settle_all
+from cds_gym.control.table import Table
+from cds_gym.control.world import build_world
+from cds_gym.spec import Field
+from cds_gym.threads import thread_map
+
+_BOUNDS = {
+    Field.RATE: (-1, 1),
+    Field.ERROR: (-ERROR_SPAN, ERROR_SPAN),
+    Field.ASSURANCE_CHANGE: (-1, 1),
+    Field.SPREAD: (-SPREAD_SPAN, SPREAD_SPAN),
+    Field.PREDICTED_NEAR: (-ERROR_SPAN, ERROR_SPAN),
+    Field.PREDICTED_FAR: (-ERROR_SPAN, ERROR_SPAN),
+    Field.POWER: (-1, 1),
+}
+
+
+class Outcome(NamedTuple):
+    """One cycle of each loop, in new arrays."""
+
+    observations: np.ndarray
+    rewards: np.ndarray
+    truncated: np.ndarray
+    info: dict[str, np.ndarray]
+
+
+class Loop:
+    """`count` independent episodes of one problem."""
+
+    def __init__(self, setup: Setup, fidelity: str, count: int) -> None:
+        one_of("fidelity", fidelity, ("table", "symbol", *(("waveform",) if setup.send_waveform else ())))
+        self.setup, self.fidelity = setup, fidelity
+        self.constants, self.settings, self.noise_terms = build_world(setup)
+        self.states = np.zeros(count, STATE)
+        self.started = np.zeros(count, bool)
+        self.labelled: dict[int, Block] = {}  # each loop's labels from its last block
+        self.samples: np.ndarray | None = None  # some of the first loop's last block, to draw
+        if fidelity == "table":
+            _ = self.table
+        low, high = np.array([_BOUNDS.get(field, (0, 1)) for field in setup.rules.fields], np.float32).T
+        self.observation_space = gym.spaces.Box(low, high)
+        self.action_space = gym.spaces.Discrete(int(self.constants["actions"][0]))
+
+    @cached_property
+    def table(self) -> Table:
+        """The table that covers this problem."""
+        table = find_table(self.setup)[1]
+        table.describe_to(self.constants)
+        return table
+
+    def reset(self, rows: np.ndarray, seeds: Sequence[int | None]) -> Outcome:
+        """Begin an episode in each of `rows`: a seed's first, or with None the next of the loop's seed."""
+        states = self.states[rows]
+        for state, row, seed in zip(states, rows, seeds, strict=True):
+            if seed is not None or not self.started[row]:
+                state["seed_key"], state["episode"] = (
+                    np.random.SeedSequence(seed).generate_state(1, np.uint64)[0],
+                    0,
+                )
+        states["cycle"] = self.setup.rules.cycles
+        outcome = self._cycle(states, rows, np.zeros(len(rows), np.int64))
+        self.states[rows], self.started[rows] = states, True
+        return outcome
+
+    def step(self, actions: np.ndarray) -> Outcome:
+        """One cycle of every loop. A loop whose episode is over begins its next instead."""
+        return self._cycle(self.states, range(len(self.states)), actions)
+
+    def _cycle(self, states: np.ndarray, rows: Sequence[int] | np.ndarray, actions: np.ndarray) -> Outcome:
+        if not command_all(self.constants, self.settings, self.noise_terms, states, actions):
+            raise self.illegal(actions[(actions < 0) | (actions >= self.action_space.n)][0].item())
+        if self.fidelity == "table":
+            self.look_up(states)
+        else:
+            thread_map(lambda i: self._send_and_measure(states[i], int(rows[i])), range(len(states)))
+        return self.settle(states)
+
+    def look_up(self, states: np.ndarray) -> None:
+        """Measure each state's block from the table."""
+        look_up_all(self.constants, self.settings, self.table.cells, states)
+
+    def settle(self, states: np.ndarray) -> Outcome:
+        """Turn each state's measurement into an observation and a reward."""
+        constants, settings, count = self.constants, self.settings, len(states)
+        observations = np.empty((count, self.observation_space.shape[0]), np.float32)
+        floats, flags = np.empty((len(FLOATS), count)), np.empty((len(FLAGS), count), bool)
+        focus = np.empty(count, np.int64)
+        settle_all(constants, settings, states, observations, floats, focus, flags)
+        info = {"focus": focus}
+        for names, values in ((FLOATS, floats), (FLAGS, flags)):
+            for i, name in enumerate(names):
+                info[name] = values[i]
+        return Outcome(observations, info.pop("reward"), info.pop("truncated"), info)
+
+    def illegal(self, action: object) -> ValueError:
+        """The error for an action outside the action space."""
+        return ValueError(
+            f"an action must be a whole number from 0 to {self.action_space.n - 1}, not {action!r}"
+        )
+
+    def conditions(self, state: np.void) -> Conditions:
+        """A state's command and hidden channel."""
+        constants, setting = self.constants[0], self.settings[state["setting"]]
+        gain = constants["gain_low"] + constants["gain_span"] * state["noise_share"]
+        memory = 10 ** (constants["log_memory_low"] + constants["log_memory_span"] * state["memory_share"])
+        return Conditions(
+            float(setting["rate"]),
+            float(setting["power_db"]),
+            int(state["route"]),
+            10 * float(np.log10(gain)),
+            float(memory),
+        )
+
+    def send(self, state: np.void, rng: np.random.Generator, side: int) -> Block:
+        """A real block over a state's channel, at `symbol` or `waveform` fidelity."""
+        setup = self.setup
+        if self.fidelity == "waveform" and setup.send_waveform:
+            return setup.send_waveform(self.conditions(state), setup.rules.frames, rng)
+        noise, memory = 10 ** float(state["noise"]), 10 ** float(state["memory"])
+        return setup.channel.send(noise, memory, setup.rules.frames, rng, side)
+
+    def measure(self, state: np.void, labelled: Block, block: Block) -> Block:
+        """Measure a state's real `block` with a model fitted on `labelled`, and return the new labels."""
+        values, labelled = measure(self.setup, int(self.settings[state["setting"]]["focus"]), labelled, block)
+        for name, value in zip(MEASURED, values, strict=True):
+            state[name] = value
+        return labelled
+
+    def _send_and_measure(self, state: np.void, row: int) -> None:
+        cycle = int(state["cycle"])
+        rng = np.random.default_rng([int(state["key"]), cycle])
+        labelled = self.labelled[row] if cycle else self.send(state, rng, side=1)
+        block = self.send(state, rng, side=cycle % 2)
+        self.labelled[row] = self.measure(state, labelled, block)
+        if row == 0:
+            self.samples = block[1][:32].copy()
+
+    def oracle_plan(self, row: int) -> dict[str, np.ndarray]:
+        """The oracle's rate, focus level, launch power and expected reward in each cycle of a loop's episode."""
+        if not self.started[row]:
+            raise gym.error.ResetNeeded("call reset() before asking for the oracle")
+        cells = self.table.cells
+        path, rewards = oracle.plan(
+            self.constants, self.settings, self.noise_terms, cells, self.states[row : row + 1]
+        )
+        chosen = self.settings[path]
+        return {
+            "rate": chosen["rate"],
+            "focus": chosen["focus"].astype(int),
+            "power_db": chosen["power_db"].astype(float),
+            "reward": rewards,
+        }

@@ -1,0 +1,68 @@
+"""The oracle: the best plan for one who knows the hidden path and always has a fresh model."""
+
+import numpy as np
+from numpy import float32
+
+from cds_gym.control.cycle import NORMALS, advance, channel_point, payoff
+from cds_gym.control.lookup import Column, fresh_cell
+from cds_gym.kernels import inline, kernel
+from cds_gym.spec import HOLD
+
+_ERROR, _ERROR_DEVIATION = int(Column.ERROR), int(Column.ERROR_DEVIATION)
+_SPAN, _POINTS = 4.0, 4096
+# The share of the table's own sampling noise that lies under each of many margins, in deviations.
+_DECODING = (np.searchsorted(NORMALS, np.linspace(-_SPAN, _SPAN, _POINTS + 1)) / len(NORMALS)).astype(float32)
+
+
+@inline
+def _chance_of_decoding(margin: float32, deviation: float32) -> float32:
+    position = (margin / (deviation + float32(1e-9)) + float32(_SPAN)) * float32(_POINTS / 2 / _SPAN)
+    return _DECODING[np.int32(min(max(position + float32(0.5), float32(0)), float32(_POINTS)))]
+
+
+@kernel
+def plan(
+    constants: np.ndarray,
+    settings: np.ndarray,
+    noise_terms: np.ndarray,
+    cells: np.ndarray,
+    states: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The best settings for the episode of `states[0]`, and their expected rewards, by dynamic programming."""
+    fixed, state = constants[0], states.copy()[0]
+    cycles, count = fixed.cycles, len(settings)
+    rewards = np.empty((2, count), float32)  # if the rate is held, and if it is switched
+    earned = np.full(count, -np.inf)  # the most that can be earned on the way to each setting
+    earned[fixed.start] = 0.0
+    came_from = np.empty((cycles, count), np.uint16)
+    paid = np.empty((cycles, count), float32)
+    state.cycle = 0
+    advance(fixed, state)
+    for cycle in range(cycles):
+        state.cycle += 1
+        advance(fixed, state)
+        for i in range(count):
+            setting = settings[i]
+            noise, memory = channel_point(fixed, setting, noise_terms, state)
+            cell = fresh_cell(fixed, cells, setting.focus, noise, memory)
+            margin = setting.log_threshold - cell[_ERROR]
+            chance = _chance_of_decoding(margin, cell[_ERROR_DEVIATION])
+            rewards[0, i] = payoff(fixed, setting, state, chance, False)
+            rewards[1, i] = payoff(fixed, setting, state, chance, True)
+        before, earned = earned, np.empty(count)
+        for i in range(count):
+            # Every command can be undone, so the settings that lead here are those that this one leads to.
+            best, source, reward = -np.inf, i, rewards[0, i]
+            for action in range(fixed.actions):
+                other = settings[i].after[action]
+                offer = rewards[np.uint8(action <= 2 * HOLD and other != i), i]
+                if before[other] + offer > best:
+                    best, source, reward = before[other] + offer, other, offer
+            earned[i], came_from[cycle, i], paid[cycle, i] = best, source, reward
+
+    path, expected = np.empty(cycles, np.int64), np.empty(cycles)
+    last = np.argmax(earned)
+    for cycle in range(cycles - 1, -1, -1):
+        path[cycle], expected[cycle] = last, paid[cycle, last]
+        last = came_from[cycle, last]
+    return path, expected

@@ -1,0 +1,78 @@
+"""The perceptor that an environment decides with: built-in by name, or the user's own."""
+
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cds_gym import perception
+from cds_gym.checks import one_of
+
+if TYPE_CHECKING:
+    from cds_gym.control.setup import Setup
+
+BUILT_IN = {"sequence": "SequencePerceptor", "grid": "GridPerceptor", "voronoi": "VoronoiPerceptor"}
+MAX_FOCUS = 4
+
+
+def imported(name: str, value: Any) -> Any:
+    """The object that a "module:name" setting stands for. Any other value is returned as it is."""
+    if not (isinstance(value, str) and ":" in value):
+        return value
+    try:
+        return resolve_name(value)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise ValueError(f"{name}={value!r} cannot be imported: {error}") from error
+
+
+@dataclass(frozen=True, eq=False)
+class Receiver:
+    """A perceptor's class and settings, from which each cycle makes a new one."""
+
+    kind: type[perception.Perceptor]
+    settings: dict[str, Any]
+
+    @classmethod
+    def choose(cls, perceptor: Any, situations: int) -> "Receiver":
+        """Take a built-in name, a `Perceptor` class or instance, or "module:name" of either."""
+        perceptor = imported("perceptor", perceptor)
+        if isinstance(perceptor, str):
+            one_of("perceptor", perceptor, BUILT_IN)
+            perceptor = getattr(perception, BUILT_IN[perceptor])
+        if isinstance(perceptor, type) and issubclass(perceptor, perception.Perceptor):
+            perceptor = perceptor(focus=0, situations=situations)
+        if not isinstance(perceptor, perception.Perceptor):
+            raise ValueError(
+                f"perceptor must be one of {', '.join(map(repr, BUILT_IN))} or a Perceptor, not {perceptor!r}"
+            )
+        return cls(type(perceptor), {**perceptor.settings(), "focus": 0, "situations": situations})
+
+    def make(self, focus: int) -> perception.Perceptor:
+        """An unfitted perceptor at this focus level."""
+        return self.kind(**{**self.settings, "focus": focus})
+
+    @property
+    def max_focus(self) -> int:
+        """The highest level on offer, within the perceptor's complexity threshold."""
+        return min(MAX_FOCUS, self.make(0).max_focus)
+
+    @property
+    def frames(self) -> int:
+        """A cycle's default block: the grid needs the paper's 100,000 frames to fill its cells."""
+        return 100_000 if issubclass(self.kind, perception.GridPerceptor) else 512
+
+    def identity(self, setup: "Setup") -> dict[str, Any]:
+        """What a table records of the perceptor. A user's is also known by its answers, so edits show."""
+        known = {"class": self.kind.__name__, "version": self.kind.version, "settings": self.settings}
+        if self.kind.__module__.startswith(perception.__name__):
+            return known
+        rng, point = np.random.default_rng(0), (setup.added_noise.max(), setup.memory.max())
+        (sent, received), (_, other) = (setup.channel.send(*point, 16, rng, side) for side in (0, 1))
+        decisions = [
+            self.make(focus).fit(received, sent).decide(other) for focus in range(self.max_focus + 1)
+        ]
+        return {
+            **known,
+            "answers": [[int(labels.sum()), round(float(sure), 5)] for labels, sure in decisions],
+        }

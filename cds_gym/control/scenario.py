@@ -1,0 +1,53 @@
+"""How the hidden channel is drawn, drifts and jumps."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, TypeVar
+
+from cds_gym.checks import number, one_of
+
+Record = TypeVar("Record")
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """Ranges about the nominal channel. An episode, and each jump, draws a point in them.
+
+    The defaults are a channel that never changes.
+    """
+
+    memory: tuple[float, float] = (1.0, 1.0)  # times the nominal memory (fibre: residual dispersion)
+    noise_db: tuple[float, float] = (0.0, 0.0)  # added to the nominal noise (fibre: noise figure)
+    length: tuple[float, float] = (1.0, 1.0)  # times the nominal number of spans (fibre only)
+    drift: float = 0.0  # standard deviation of a cycle's random step, as a share of each range
+    jump_probability: float = 0.0  # for each cycle
+
+    def __post_init__(self) -> None:
+        for name, low, high in (("memory", 0.01, 100), ("noise_db", -20, 20), ("length", 0.1, 10)):
+            pair = getattr(self, name)
+            if not isinstance(pair, tuple | list) or len(pair) != 2:
+                raise ValueError(f"the scenario's {name} must be a pair (lowest, highest), not {pair!r}")
+            lowest = number(f"the scenario's lowest {name}", pair[0], low, high)
+            highest = number(f"the scenario's highest {name}", pair[1], lowest, high)
+            object.__setattr__(self, name, (lowest, highest))
+        number("the scenario's drift", self.drift, 0, 0.25)
+        number("the scenario's jump_probability", self.jump_probability, 0, 1)
+
+
+def from_fields(kind: type[Record], name: str, value: Any) -> Record:
+    """Take a settings record as it is, or build it from a mapping of its fields, as a file would give."""
+    if isinstance(value, kind):
+        return value
+    if not isinstance(value, Mapping):
+        raise ValueError(f"{name} must be a {kind.__name__} or a dict of its fields, not {value!r}")
+    for key in value:
+        one_of(f"each name in {name}", key, [field.name for field in fields(kind)])  # type: ignore[arg-type]
+    return kind(**value)
+
+
+def choose_scenario(scenario: Any, named: Mapping[str, Scenario]) -> Scenario:
+    """The scenario that a name, a dict of fields or a `Scenario` stands for."""
+    if isinstance(scenario, str):
+        one_of("scenario", scenario, named)
+        return named[scenario]
+    return from_fields(Scenario, "scenario", scenario)

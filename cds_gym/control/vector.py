@@ -1,0 +1,124 @@
+"""The rate-and-focus problem as a native Gymnasium vector environment."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, ClassVar
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import batch_space
+
+from cds_gym.checks import one_of, whole
+from cds_gym.control.loop import Loop
+from cds_gym.control.options import Options
+from cds_gym.threads import thread_map
+
+MAX_ENVS = 1_000_000
+MAX_HELD_FRAMES = 4_000_000  # each loop keeps its last block, except at `table` fidelity: about 4.5 GB
+_MODES = (AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP)
+
+
+class ControlVectorEnv(gym.vector.VectorEnv):
+    """Many `ControlEnv`s in one compiled loop. It gives what `SyncVectorEnv` gives, and does not render."""
+
+    metadata: dict[str, Any] = {"render_modes": [], "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
+
+    Options: ClassVar[type[Options]]
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        **settings: Any,
+    ) -> None:
+        setup, fidelity = self.Options.read(settings)
+        most = MAX_ENVS if fidelity == "table" else MAX_HELD_FRAMES // setup.rules.frames
+        self.num_envs = whole("num_envs", num_envs, 1, most)
+        one_of(
+            "autoreset_mode",
+            getattr(autoreset_mode, "value", autoreset_mode),
+            [mode.value for mode in _MODES],
+        )
+        self.autoreset_mode = AutoresetMode(autoreset_mode)
+        self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
+        self.setup, self.rules = setup, setup.rules
+        self._loop = Loop(setup, fidelity, self.num_envs)
+        self.single_observation_space = self._loop.observation_space
+        self.single_action_space = self._loop.action_space
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self._everywhere = np.ones(self.num_envs, bool)
+        self._everywhere.flags.writeable = False
+        self._observations: np.ndarray | None = None
+
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        """Reset all, or those of `options["reset_mask"]`. A whole `seed` gives environment i the seed `seed + i`."""
+        seeds: Any = seed
+        if seed is None:
+            seeds = [None] * self.num_envs
+        elif isinstance(seed, Integral):
+            super().reset(seed=whole("seed", seed, 0, 2**128))
+            seeds = range(int(seed), int(seed) + self.num_envs)
+        mask = np.asarray((options or {}).get("reset_mask", self._everywhere), bool)
+        if np.shape(seeds) != mask.shape or mask.shape != (self.num_envs,):
+            raise ValueError(f"a list of seeds, and a reset_mask, must have {self.num_envs} entries")
+        if self._observations is None and not mask.all():
+            raise gym.error.ResetNeeded("the first reset() must reset every environment")
+        rows = np.flatnonzero(mask)
+        outcome = self._loop.reset(rows, [seeds[row] for row in rows])
+        self._observations = _merged(self._observations, rows, outcome.observations)
+        info = {
+            key: _merged(np.zeros(self.num_envs, values.dtype), rows, values)
+            for key, values in outcome.info.items()
+        }
+        return self._observations, _masked(info, mask.copy())
+
+    def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        """Run one cycle of every environment."""
+        actions = np.asarray(actions)
+        if actions.shape != (self.num_envs,) or actions.dtype.kind not in "iu":
+            raise ValueError(
+                f"actions must be {self.num_envs} whole numbers, not {actions.dtype} {actions.shape}"
+            )
+        if self._observations is None:
+            raise gym.error.ResetNeeded("call reset() before step()")
+        observations, rewards, truncated, info = self._loop.step(np.ascontiguousarray(actions, np.int64))
+        endings: dict[str, Any] = {}
+        if self.autoreset_mode is AutoresetMode.SAME_STEP and truncated.any():
+            rows = np.flatnonzero(truncated)
+            final = np.full(self.num_envs, None, object)
+            for row in rows:
+                final[row] = observations[row]
+            final_info = {
+                key: np.where(truncated, values, values.dtype.type(0)) for key, values in info.items()
+            }
+            endings = _masked({"final_obs": final, "final_info": _masked(final_info, truncated)}, truncated)
+            begun = self._loop.reset(rows, [None] * len(rows))
+            observations = _merged(observations, rows, begun.observations)
+            info = {key: _merged(values, rows, begun.info[key]) for key, values in info.items()}
+        self._observations = observations
+        infos = _masked(info, self._everywhere) | endings
+        return observations, rewards, np.zeros(self.num_envs, bool), truncated, infos
+
+    def oracle_returns(self) -> np.ndarray:
+        """Each environment's `oracle_return()`."""
+        return np.array(
+            thread_map(lambda row: self._loop.oracle_plan(row)["reward"].sum(), range(self.num_envs))
+        )
+
+
+def _merged(old: np.ndarray | None, rows: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """A copy of `old` with `new` in `rows`."""
+    if old is None:
+        return new
+    merged = old.copy()
+    merged[rows] = new
+    return merged
+
+
+def _masked(info: dict[str, Any], mask: np.ndarray) -> dict[str, Any]:
+    """Add Gymnasium's `_key` entries, which say which environments have each key."""
+    return info | {"_" + key: mask for key in info}
