@@ -1,7 +1,7 @@
 """The sequence model's noise law, which covers Gaussian, heavy-tailed, skewed and signal-dependent noise.
 
 An innovation e is whitened, moved to its mode and bent to e + skew·|e| on each axis. With d its squared
-length times the precisions of the position and the situation, the density is Σ weight·(1 + d)^−power: a
+length times the precisions of the position and the transition, the density is Σ weight·(1 + d)^−power: a
 mixture of Student's t laws, from wide and heavy to nearly Gaussian, that costs one division and no exp.
 """
 
@@ -12,13 +12,14 @@ from statistics import NormalDist
 import numpy as np
 
 from cds_gym.kernels import kernel
-from cds_gym.perception.pairs import outlier_weights
+from cds_gym.perception.pairs import cell_sums, effects, outlier_weights, shrunk
 from cds_gym.perception.regression import VARIANCE_FLOOR, smoother
 
 POWERS = np.array([2.0, 4.0, 8.0, 16.0, 32.0])
 _TAIL = 0.04  # skew is read from this quantile, the median and the opposite quantile
 _SKEW_VARIANCE = 12.0  # of that reading on heavy-tailed symmetric noise, times the sample size
 _CAP = 5.0  # a power counts towards a variance up to this many times the mean
+_LOWEST_LEVEL = 0.05  # of a position's or a transition's variance, against the mean
 _BINS_PER_OCTAVE = 4
 _OCTAVES = 16  # on each side of the mean power
 
@@ -28,48 +29,67 @@ class Density:
     """The fitted law. `time_precision` applies on top of the regression's variance for each position."""
 
     whitening: np.ndarray  # [axes, axes]
+    slopes: np.ndarray  # [axes, states]: how much more of the look-ahead term a state's mean takes
     mode: np.ndarray  # [axes], after whitening
     skew: np.ndarray  # [axes]
     time_precision: np.ndarray  # [time]
-    state_precision: np.ndarray  # [situations]
+    pair_precision: np.ndarray  # [states + 1, states]
     weights: np.ndarray  # for POWERS, summing to 1
 
 
 def fit_density(
-    innovations: np.ndarray, labels: np.ndarray, variance: np.ndarray, situations: int
+    innovations: np.ndarray, ahead: np.ndarray, cells: np.ndarray, variance: np.ndarray, states: int
 ) -> Density:
-    """Fit the law to `innovations` [axes, frames, time], whose positions have about the given variances."""
-    axes, frames, time = innovations.shape
-    evened = (innovations * (variance.mean() / variance).astype(np.float32) ** 0.5).reshape(axes, -1)
-    covariance = (evened * outlier_weights(evened)) @ evened.T / labels.size
-    values, vectors = np.linalg.eigh(covariance.astype(float))
+    """Fit the law to `innovations` [axes, symbols], whose positions have about the given variances.
+
+    `ahead` is the later samples' part in each innovation, and `cells` each symbol's transition.
+    """
+    axes, time, frames = len(innovations), len(variance), cells.size // len(variance)
+    evening = np.tile(np.sqrt(variance.mean() / variance).astype(np.float32), frames)
+    evened = innovations * evening
+    weights = outlier_weights(evened)
+    covariance = np.array([evened @ row for row in evened * weights], float) / cells.size
+    values, vectors = np.linalg.eigh(covariance)
     whitening = vectors / np.sqrt(np.maximum(values, VARIANCE_FLOOR)) @ vectors.T
-    white = whitening.astype(np.float32) @ evened
+    white, ahead = (np.dot(whitening.astype(np.float32), each) for each in (evened, ahead * evening))
+    slopes = _take_slopes(white, ahead, weights, cells, states)
     mode, skew = _two_piece(white)
     white -= mode.astype(np.float32)[:, None]
     white += np.abs(white) * skew.astype(np.float32)[:, None]
     power = np.einsum("an,an->n", white, white).reshape(frames, time) + np.float32(1e-2)
 
-    capped = np.minimum(power, _CAP * power.mean())
     window = smoother(time, frames)
-    by_time = _levels(window @ capped.mean(axis=0), frames / (window**2).sum(axis=1), capped)
-    power *= (1 / by_time).astype(np.float32)
+    excess = _excess(power)
+    counts = frames / (window**2).sum(axis=1)
+    by_time = _level(shrunk((window @ excess.mean(axis=0))[None], counts, float(excess.var()))[0])
+    power = (power * (1 / by_time).astype(np.float32)).ravel()
+    mass, sums, spread = cell_sums(_excess(power)[None], np.ones_like(power), cells, states)
+    by_pair = _level(effects(sums, mass, spread)[0])
+    power *= (1 / by_pair).astype(np.float32).take(cells)
+
+    precision, mixture = _mixture(power, axes)
+    return Density(whitening, slopes, mode, skew, variance.mean() / by_time, precision / by_pair, mixture)
+
+
+def _take_slopes(
+    white: np.ndarray, ahead: np.ndarray, weights: np.ndarray, cells: np.ndarray, states: int
+) -> np.ndarray:
+    """Fit and remove each state's own gain on `ahead`: a saturated level feels later symbols less."""
+    mass, sums, _ = cell_sums(np.concatenate([ahead * white, ahead * ahead]), weights, cells, states)
+    products, powers = np.split(sums.sum(axis=1), 2)
+    typical = powers.sum() / mass.sum() / len(white) + 1e-12
+    slopes = shrunk(products / (powers + typical), mass.sum(axis=0) + 1, 1 / typical)
+    white -= ahead * np.tile(slopes.astype(np.float32), states + 1).take(cells, axis=1)
+    return slopes
+
+
+def _excess(power: np.ndarray) -> np.ndarray:
     capped = np.minimum(power, _CAP * power.mean())
-    counts = np.bincount(labels.ravel(), minlength=situations) + 1
-    sums = np.bincount(labels.ravel(), capped.ravel(), situations) + capped.mean()
-    by_state = _levels(sums / counts, counts, capped)
-    power *= (1 / by_state).astype(np.float32).take(labels)
-
-    precision, weights = _mixture(power.ravel(), axes)
-    return Density(whitening, mode, skew, variance.mean() / by_time, precision / by_state, weights)
+    return capped / capped.mean() - 1
 
 
-def _levels(means: np.ndarray, counts: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Groups' mean powers relative to that of all `values`, shrunk towards 1 as far as chance explains."""
-    mean = float(values.mean())
-    deviations, chance = means / mean - 1, float(values.var()) / mean**2 / counts
-    signal = max(np.average(deviations**2 - chance, weights=counts), 0.0)
-    return np.maximum(1 + deviations * signal / (signal + chance + 1e-30), 1e-2)
+def _level(excess: np.ndarray) -> np.ndarray:
+    return np.maximum(1 + excess, _LOWEST_LEVEL)
 
 
 def _two_piece_quantiles(skew: float) -> list[float]:
@@ -107,7 +127,7 @@ def _mixture(power: np.ndarray, axes: int) -> tuple[float, np.ndarray]:
     # A power whose law has no finite mass in this many dimensions gets no weight.
     peaks = np.array([math.gamma(p) / math.gamma(p - axes / 2) if p > axes / 2 else 0.0 for p in POWERS])
     centres = mean * 2 ** ((filled + 0.5 - middle) / _BINS_PER_OCTAVE)
-    precision, shares = _maximise(centres, counts[filled], peaks, axes, axes / (2 * POWERS[-2] * float(mean)))
+    precision, shares = _maximise(centres, counts[filled], peaks, axes, axes / (2 * POWERS[-1] * float(mean)))
     return precision, shares * peaks / (shares @ peaks)
 
 
@@ -115,7 +135,7 @@ def _mixture(power: np.ndarray, axes: int) -> tuple[float, np.ndarray]:
 def _maximise(
     centres: np.ndarray, counts: np.ndarray, peaks: np.ndarray, axes: int, precision: float
 ) -> tuple[float, np.ndarray]:
-    shares, parts, claimed = np.ones(len(peaks)), np.empty(len(peaks)), np.empty(len(peaks))
+    shares, parts, claimed = POWERS**3, np.empty(len(peaks)), np.empty(len(peaks))
     for _ in range(100):
         claimed[:] = 0.2  # no law dies out, so that an outlier unlike any in training keeps a likelihood
         pull = size = 0.0

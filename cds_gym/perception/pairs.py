@@ -1,7 +1,4 @@
-"""What the sequence model learns of pairs of situations: transition priors, and their nonlinear means.
-
-Tables are indexed [earlier, present]. The last row stands for an earlier position outside the frame.
-"""
+"""The nonlinear part of the sequence model: what each pair of an earlier and a present state adds to the mean."""
 
 import numpy as np
 
@@ -10,48 +7,19 @@ from cds_gym.kernels import kernel
 OUTLIER_POWER = 3.0  # an innovation's weight falls once its power is this many times the mean
 
 
-def transition_priors(labels: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, float]:
-    """Priors [situations + 1, situations], and how far they are from independence (0 to 1).
-
-    Frequencies move towards independent, even odds by the share of their χ² that chance explains, so few
-    labels add no noise to the decisions. A situation that never occurred has prior zero.
-    """
-    size, seen = len(counts), counts > 0
-    freedom = seen.sum() - 1
-    marginal = _shrunk(counts[None], seen / seen.sum(), freedom)[0]
-    pairs = labels[:, :-1] * np.intp(size) + labels[:, 1:]
-    rows = _shrunk(np.bincount(pairs.ravel(), minlength=size**2).reshape(size, size), marginal, freedom**2)
-    return np.vstack([rows, marginal]), float(marginal @ np.abs(rows - marginal).sum(axis=1) / 2)
-
-
-def _shrunk(counts: np.ndarray, target: np.ndarray, freedom: int) -> np.ndarray:
-    totals = counts.sum(axis=1, keepdims=True)
-    expected = totals * target
-    chi_square = ((counts - expected) ** 2 / np.maximum(expected, 1e-9)).sum()
-    kept = 1 - freedom / chi_square if chi_square > freedom else 0.0
-    return target + kept * (counts - expected) / (totals + 1)
-
-
-def pair_means(innovations: np.ndarray, labels: np.ndarray, situations: int, focus: int) -> np.ndarray:
-    """Fit a table for each lag, [lags, situations + 1, situations, axes], and take it out of `innovations`.
-
-    `innovations` is [axes, frames, time]. Focus 0 has one table, of which only the last row is used.
-    """
-    lags = range(1, focus + 1) if focus else [labels.shape[1]]
-    tables = np.zeros((len(lags), situations + 1, situations, len(innovations)))
-    flat = innovations.reshape(len(innovations), -1)
-    cells = [_cells(labels, lag, situations) for lag in lags]
-    weights = np.ones(labels.size, np.float32)
+def pair_means(innovations: np.ndarray, cells: list[np.ndarray], states: int) -> np.ndarray:
+    """Fit a table for each lag, [lags, axes, states + 1, states], and take it out of `innovations` [axes, symbols]."""
+    tables = np.zeros((len(cells), len(innovations), states + 1, states))
+    weights = np.ones(innovations.shape[1], np.float32)
     # The second sweep plays down impulses, which the first cannot yet tell from rare pairs.
     for robust in (False, True):
         if robust:
-            weights = outlier_weights(flat)
+            weights = outlier_weights(innovations)
         for table, cell in zip(tables, cells, strict=True):
-            mass, sums, variance = _cell_sums(flat, weights, cell, (situations + 1) * situations)
-            mass = mass.reshape(situations + 1, situations, 1)
-            change = _effects(sums.T.reshape(table.shape) + mass * table, mass, variance) - table
+            mass, sums, variance = cell_sums(innovations, weights, cell, states)
+            change = effects(sums + mass * table, mass, variance) - table
             table += change
-            _subtract(flat, cell, np.ascontiguousarray(change.reshape(-1, len(flat)).T, np.float32))
+            _subtract(innovations, cell, change.reshape(len(change), -1).astype(np.float32))
     return tables
 
 
@@ -62,43 +30,42 @@ def outlier_weights(innovations: np.ndarray) -> np.ndarray:
     return limit / np.maximum(power, limit)
 
 
-def _effects(sums: np.ndarray, mass: np.ndarray, variance: float) -> np.ndarray:
-    """The present situation's effect, the earlier one's, and their interaction, each shrunk on its own."""
+def shrunk(means: np.ndarray, counts: np.ndarray, variance: float) -> np.ndarray:
+    """Groups' `means` [axes, ...], moved towards zero by the share of their spread that chance explains."""
+    trust, chance = counts / (counts + 8), variance / counts
+    signal = max((trust * (means**2 - chance)).sum() / (trust.sum() * len(means)), 0.0)
+    return means * (signal / (signal + chance + 1e-30))
+
+
+def effects(sums: np.ndarray, mass: np.ndarray, variance: float) -> np.ndarray:
+    """The cells' means as the present state's effect, the earlier one's and their interaction, each shrunk."""
     table = np.zeros_like(sums)
-    for axis in (0, 1, ()):
-        count = mass.sum(axis=axis, keepdims=True) + 1e-9
-        mean = (sums - mass * table).sum(axis=axis, keepdims=True) / count
-        trust = count / (count + 8)
-        signal = max((trust * (mean**2 - variance / count)).mean() / trust.mean(), 0.0)
-        table += mean * signal / (signal + variance / count + 1e-30)
+    for axis in (-2, -1, ()):
+        counts = mass.sum(axis=axis, keepdims=True) + 1e-9
+        table += shrunk((sums - mass * table).sum(axis=axis, keepdims=True) / counts, counts, variance)
     return table
 
 
-def _cells(labels: np.ndarray, lag: int, situations: int) -> np.ndarray:
-    earlier = np.full(labels.shape, situations, np.uint16)
-    earlier[:, lag:] = labels[:, :-lag]
-    return (earlier * situations + labels).ravel()
-
-
 @kernel
-def _cell_sums(
-    values: np.ndarray, weights: np.ndarray, cells: np.ndarray, size: int
+def cell_sums(
+    values: np.ndarray, weights: np.ndarray, cells: np.ndarray, states: int
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """Each cell's weight and weighted sums, and the weighted variance within cells."""
-    mass, sums, squares = np.zeros(size), np.zeros((len(values), size)), 0.0
+    """Each cell's weight, its weighted sums of `values` [axes, symbols], and the variance within cells."""
+    axes, size = len(values), (states + 1) * states
+    mass, sums, squares, freedom = np.zeros(size), np.zeros((axes, size)), 0.0, 0.0
     for n in range(cells.size):
         mass[cells[n]] += weights[n]
-    for a in range(len(values)):
+    for a in range(axes):
         for n in range(cells.size):
             sums[a, cells[n]] += weights[n] * values[a, n]
+        for n in range(cells.size):
             squares += weights[n] * values[a, n] * values[a, n]
-    freedom = 0.0
     for cell in range(size):
-        if mass[cell] > 1:
-            freedom += mass[cell] - 1
-        for a in range(len(values)):
-            squares -= sums[a, cell] ** 2 / (mass[cell] + 1e-9)
-    return mass, sums, max(squares, 0.0) / (len(values) * max(freedom, 1.0))
+        freedom += max(mass[cell] - 1, 0.0)
+        for a in range(axes):
+            squares -= sums[a, cell] * sums[a, cell] / (mass[cell] + 1e-9)
+    variance = max(squares, 0.0) / (axes * max(freedom, 1.0))
+    return mass.reshape(states + 1, states), sums.reshape(axes, states + 1, states), variance
 
 
 @kernel

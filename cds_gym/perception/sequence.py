@@ -7,9 +7,10 @@ import numpy as np
 from cds_gym.perception.base import Perceptor
 from cds_gym.perception.density import fit_density
 from cds_gym.perception.lanes import WIDTH
-from cds_gym.perception.pairs import pair_means, transition_priors
+from cds_gym.perception.pairs import pair_means
 from cds_gym.perception.regression import Taps, lag_products, solve
 from cds_gym.perception.samples import label_frames
+from cds_gym.perception.states import States, transition_priors
 from cds_gym.perception.trellis import MAX_STATES, Trellis, filter_frames, padded, search
 
 MAX_LENGTH = 512  # longer frames are learned and decided in pieces of this length
@@ -21,8 +22,8 @@ class SequencePerceptor(Perceptor):
     """Predicts each sample from its neighbours within `focus`, and decides whole frames on a trellis.
 
     The model has four parts, each shrunk towards the simpler model as far as chance explains it: linear
-    taps for each position (`regression`), nonlinear means and transition priors for pairs of situations
-    (`pairs`), and a noise law with learned tails, skew and signal-dependent scale (`density`). Focus 0 is
+    taps for each position (`regression`), nonlinear means for pairs of states (`pairs`), transition
+    priors (`states`), and a noise law with learned tails, skew and signal-dependent scale (`density`). Focus 0 is
     the memoryless decision. The taps use all the labelled frames; the rest use the latest 131,072 symbols.
 
     Args:
@@ -93,34 +94,43 @@ class SequencePerceptor(Perceptor):
         # Where situations persist, later samples repeat the present one, and the trellis would count them twice.
         self._lookahead_ridge = 10 * dependence**2
         taps = solve(self.products_, self.frames_, length, self._lookahead_ridge)
-        innovations = filter_frames(self.samples_, self.origin_, _time_last(taps.samples * self.gain_))
+        filtered = filter_frames(self.samples_, self.origin_, self._sample_filter(taps.samples))
         means = self._class_means().take(labels, axis=0)
-        innovations -= filter_frames(means, np.zeros_like(self.origin_), _time_last(taps.means))
-        innovations = np.ascontiguousarray(innovations[..., :length])
-        self._pairs = pair_means(innovations, labels, self.situations, self.focus)
-        self._density = fit_density(innovations, labels, taps.variance, self.situations)
+        filtered[: self.layout_.axes] -= filter_frames(means, 0 * self.origin_, _time_last(taps.means))
+        innovations, ahead = np.ascontiguousarray(filtered[..., :length]).reshape(2, -1, labels.size)
+        self._states = States(self.situations, self.focus)
+        cells = self._states.cells(labels)
+        self._pairs = pair_means(innovations, cells, self._states.count)
+        self._density = fit_density(innovations, ahead, cells[0], taps.variance, self._states.count)
         self._decoder = self._assemble(taps, self._density.time_precision)
+
+    def _sample_filter(self, taps: np.ndarray) -> np.ndarray:
+        """A filter on the user's samples whose outputs are all the taps' sum, then the later samples' part."""
+        is_later = np.arange(2 * self.focus + 1)[:, None, None] > self.focus
+        return _time_last(np.concatenate([taps, taps * is_later], axis=2) * self.gain_)
 
     def _assemble(self, taps: Taps, time_precision: np.ndarray | float) -> tuple[np.ndarray, Trellis]:
         """The filter and the trellis for frames of the taps' length."""
-        density, focus = self._density, self.focus
-        effects = (
-            density.whitening @ taps.means[:, focus::-1] @ self._class_means().T
-        )  # [time, lag, axes, label]
-        echoes = np.zeros((len(effects), max(focus, 1), self.situations + 1, self.layout_.axes), np.float32)
-        echoes[:, :focus, :-1] = effects[:, 1:].swapaxes(2, 3)
+        density, states, focus, axes = self._density, self._states, self.focus, self.layout_.axes
+        whitening, means = density.whitening, self._class_means()[states.newest]
+        effects = np.tensordot(whitening @ taps.means[:, focus::-1], means.T, 1)  # [time, lag, axes, states]
+        echoes = np.zeros((len(effects), focus, states.count + 1, axes), np.float32)
+        echoes[:, :, :-1] = effects[:, 1:].swapaxes(2, 3)
         mode = density.mode[:, None] * np.sqrt(taps.variance / taps.variance.mean())[:, None, None]
-        heights = (density.state_precision / density.state_precision.max()) ** (self.layout_.axes / 2)
-        return _time_last(density.whitening @ taps.samples * self.gain_), Trellis(
+        priors = states.transitions(self._priors)
+        heights = (density.pair_precision / density.pair_precision.max()) ** (axes / 2)
+        return self._sample_filter(whitening @ taps.samples), Trellis(
             centres=padded(effects[:, 0] + mode),
             echoes=echoes,
-            pairs=padded(density.whitening @ self._pairs.swapaxes(2, 3)),
-            priors=padded(np.maximum(self._priors * heights, 1e-8) * (self.counts_ > 0)),
+            pairs=padded(np.einsum("ab,kbji->kaji", whitening, self._pairs)),
+            slopes=padded(density.slopes),
+            priors=padded(np.maximum(priors * heights, 1e-8) * (priors > 0)),
+            pair_precision=padded(density.pair_precision),
             time_precision=(time_precision / taps.variance).astype(np.float32),
-            state_precision=padded(density.state_precision),
+            members=padded(states.members()),
             skew=tuple(density.skew.astype(np.float32)),
             weights=tuple(density.weights.astype(np.float32)),
-            groups=tuple(range(0, self.situations, WIDTH)),
+            groups=tuple(range(0, states.count, WIDTH)),
             memoryless=focus == 0,
         )
 

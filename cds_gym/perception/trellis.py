@@ -21,23 +21,26 @@ from cds_gym.perception.lanes import (
 MAX_STATES = 64  # the live states of a position are the bits of one integer
 BEAM = 1e-4  # a state lives on while its probability is at least this share of the best one's
 _BLOCK = 8  # frames advance side by side, so that the processor overlaps their chains of dependent steps
-_BITS = 7  # of each label in a survivor's history; three labels then fit a float32 exactly
+_BITS = 7  # of each state in a survivor's history; three then fit a float32 exactly
+_LATEST = (1 << _BITS) - 1
 _LIMIT = 1e5  # filtered samples are clipped here, in units of the noise, to keep likelihoods above zero
 
 
 class Trellis(NamedTuple):
     """A model for frames of one length, in units of the whitened noise.
 
-    `states` is the number of situations padded to whole vectors. Label `situations` stands for "before the
+    `lanes` is the number of states padded to whole vectors. State number `states` stands for "before the
     frame". The tuples' lengths are known when compiling, which unrolls the loops over them.
     """
 
-    centres: np.ndarray  # [time, axes, states]: what the present situation adds to the mean
-    echoes: np.ndarray  # [time, lags, situations + 1, axes]: what an earlier one adds
-    pairs: np.ndarray  # [lags, situations + 1, axes, states]: what the two add together
-    priors: np.ndarray  # [situations + 1, states]: transition priors times the density's normaliser
+    centres: np.ndarray  # [time, axes, lanes]: what the present state adds to the mean
+    echoes: np.ndarray  # [time, lags, states + 1, axes]: what an earlier one adds
+    pairs: np.ndarray  # [lags or fewer, axes, states + 1, lanes]: what the two add together
+    slopes: np.ndarray  # [axes, lanes]: the present state's gain on the look-ahead term
+    priors: np.ndarray  # [states + 1, lanes]: transition priors times the density's normaliser
+    pair_precision: np.ndarray  # [states + 1, lanes]
     time_precision: np.ndarray  # [time]
-    state_precision: np.ndarray  # [states]
+    members: np.ndarray  # [situations or 0, lanes]: which states end in each situation
     skew: tuple[np.float32, ...]  # for each axis
     weights: tuple[np.float32, ...]  # of the powers in density.POWERS
     groups: tuple[int, ...]  # the first state of each vector
@@ -84,19 +87,19 @@ def _forward(
     branches: np.ndarray,
 ) -> int:
     """Fill `alpha`, the `live` states that enter each position, and their `branches`; count the last."""
-    centres, echoes, pairs, priors, time_precision, state_precision, skew, weights, groups, memoryless = model
+    centres, echoes, pairs, slopes, priors, pair_precision, time_precision = model[:7]
+    skew, weights, groups, memoryless = model[8:]
     time, lags, outside = echoes.shape[0], echoes.shape[1], echoes.shape[2] - 1
-    pasts = np.zeros((2, _BLOCK, priors.shape[1]), np.float32)  # the labels before each state's best path
+    pasts = np.zeros((2, _BLOCK, priors.shape[1]), np.float32)  # the states before each state's best path
     norms = np.ones(_BLOCK, np.float32)
     used = 0
     for n in range(time):
         opening = memoryless or n == 0
         for f in range(count):
             entering = 1 if opening else live[n, f]
-            peak, row = splat(0), used
+            peak, row, frame = splat(0), used, np.uint64(first + f)
             for g in range(len(groups)):
                 lane = g * WIDTH
-                precision = load(state_precision, (lane,)) * time_precision[n]
                 summed, best, best_past = splat(0), splat(0), splat(0)
                 rest, row = entering, used
                 while rest:
@@ -109,21 +112,25 @@ def _forward(
                         past = np.int64(pasts[n & 1, f, state]) << _BITS | np.int64(state)
                     distance = splat(0)
                     for a in range(len(skew)):
-                        sample, mean = filtered[a, np.uint64(first + f), n], load(centres, (n, a, lane))
+                        sample = filtered[a, frame, n]
+                        mean = load(centres, (n, a, lane))
+                        mean = mean + load(slopes, (a, lane)) * filtered[len(skew) + a, frame, n]
                         for k in range(lags):
-                            earlier = past >> _BITS * k & (1 << _BITS) - 1
-                            sample -= echoes[n, k, earlier, a]
-                            mean = mean + load(pairs, (k, earlier, a, lane))
+                            sample -= echoes[n, k, past >> _BITS * k & _LATEST, a]
+                        for k in range(len(pairs)):
+                            mean = mean + load(pairs, (k, a, past >> _BITS * k & _LATEST, lane))
                         error = sample - mean
                         error = error + abs(error) * skew[a]
                         distance = distance + error * error
-                    q = 1 / (1 + distance * precision)
+                    q = 1 / (
+                        1 + distance * (load(pair_precision, (past & _LATEST, lane)) * time_precision[n])
+                    )
                     q2 = q * q
                     q4 = q2 * q2
                     q8 = q4 * q4
                     density = weights[1] + q4 * (weights[2] + q8 * (weights[3] + q8 * q8 * weights[4]))
                     density = q2 * (weights[0] + q2 * density) + 1e-24
-                    branch = density * load(priors, (past & (1 << _BITS) - 1, lane))
+                    branch = density * load(priors, (past & _LATEST, lane))
                     store(branches, (row, lane), branch)
                     row += 1
                     path = branch * mass
@@ -145,16 +152,18 @@ def _forward(
 def search(
     model: Trellis, filtered: np.ndarray, labels: np.ndarray, confidence: np.ndarray, posteriors: np.ndarray
 ) -> None:
-    """Fill in the decisions, their posteriors and, unless it is empty, `posteriors` [frames, time, states].
+    """Fill in the decisions, their posteriors and, unless it is empty, `posteriors` [frames, time, lanes].
 
-    A state is the latest situation. Earlier ones are taken from the best path into that state.
+    `filtered` is [2·axes, frames, time]: the filtered samples, then their look-ahead terms. What came
+    before a state is taken from the best path into it.
     """
     frames, time = labels.shape
-    situations, states, groups = model.priors.shape[0] - 1, model.priors.shape[1], len(model.groups)
-    alpha = np.empty((time, _BLOCK, states), np.float32)
+    states, lanes, groups = model.priors.shape[0] - 1, model.priors.shape[1], len(model.groups)
+    members = model.members
+    alpha = np.empty((time, _BLOCK, lanes), np.float32)
     live = np.zeros((time + 1, _BLOCK), np.int64)
-    branches = np.empty((time * _BLOCK * situations, states), np.float32)
-    beta = np.empty((2, _BLOCK, states), np.float32)
+    branches = np.empty((time * _BLOCK * states, lanes), np.float32)
+    beta = np.empty((2, _BLOCK, lanes), np.float32)
     keep = posteriors.size > 0
     for first in range(0, frames, _BLOCK):
         count = min(_BLOCK, frames - first)
@@ -167,11 +176,17 @@ def search(
                 summed, peak = splat(0), splat(0)
                 for g in range(groups):
                     joint = load(alpha, (n, f, g * WIDTH)) * load(beta, (step & 1, f, g * WIDTH))
-                    summed, peak = summed + joint, maximum(peak, joint)
+                    summed = summed + joint
+                    if len(members):
+                        parts, joint = joint, splat(0)
+                        for s in range(len(members)):
+                            joint = joint + load(members, (s, 0)) * total(parts * load(members, (s, 0)))
+                    store(alpha, (n, f, g * WIDTH), joint)
+                    peak = maximum(peak, joint)
                 norm, top, winners = np.float32(1) / total(summed), largest(peak), 0
                 frame = np.uint64(first) + f
                 for g in range(groups):
-                    joint = load(alpha, (n, f, g * WIDTH)) * load(beta, (step & 1, f, g * WIDTH))
+                    joint = load(alpha, (n, f, g * WIDTH))
                     winners |= at_least(joint, top) << g * WIDTH
                     if keep:
                         store(posteriors, (frame, n, g * WIDTH), joint * norm)
