@@ -28,7 +28,7 @@ def write_events(record: Record, folder: Path) -> None:
         points.append(points[-1] | {"steps": record.identity["steps"]})
     for point in points:
         for name in point.keys() - _NOT_SCORES:
-            add(f"eval/{name}", point["steps"], point[name])
+            add(f"{'agent' if name in record.counters else 'eval'}/{name}", point["steps"], point[name])
     for tag, series in record.example.items():
         for step, value in enumerate(series.tolist()):
             add(tag, step, value)

@@ -58,7 +58,7 @@ def first_change(old: Any, new: Any, name: str = "") -> str | None:
     """Words for the first setting that differs between two nested mappings, or None if none does."""
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return None if old == new else f"{name} was {old!r} and is now {new!r}"
-    changes = (first_change(old.get(key), new.get(key), f"{name}.{key}".lstrip(".")) for key in old | new)
+    changes = (first_change(old.get(key), new.get(key), f"{name}.{key}".lstrip(".")) for key in new | old)
     return next(filter(None, changes), None)
 
 

@@ -14,6 +14,8 @@ from cds_experiments.imports import allow_imports, code_digests, find_agent
 from cds_experiments.scoring import Oracle
 from cds_experiments.sources import EnvSource
 from cds_experiments.specs import AgentSpec, EnvSpec, Experiment, as_data, file_name
+from cds_gym.control.env import ControlEnv
+from cds_gym.control.shelf import digest
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,7 @@ def plan(experiment: Experiment) -> list[Job]:
     jobs, launch = [], uuid.uuid4().hex
     for env in experiment.environments:
         allow_imports(env.id, env.settings, env.variants)
-        # A changed table or recording changes no setting, but it shows in the oracle's return.
-        first_bound = Oracle.of(EnvSource(env.id, env.settings), experiment.split, 1).returns[0]
+        described = asdict(env) | {"label": env.title} | _contents(env, experiment.split)
         for changes in env.variants.values():
             source_for(env, Agent, changes).make(experiment.split).close()
         for spec in experiment.agents_on(env):
@@ -65,7 +66,7 @@ def plan(experiment: Experiment) -> list[Job]:
             agent_class = find_agent(spec.name)
             curve_episodes = min(experiment.curve_episodes, episodes)
             identity = {
-                "env": asdict(env) | {"label": env.title, "first_oracle_return": f"{first_bound:.5g}"},
+                "env": described,
                 "agent": {"name": spec.name, "label": spec.title},
                 "settings": as_data("settings", _all_settings(env, agent, as_agent(agent_class))),
                 "steps": steps,
@@ -78,6 +79,18 @@ def plan(experiment: Experiment) -> list[Job]:
             for seed in range(experiment.first_seed, experiment.first_seed + experiment.count("seeds", spec)):
                 jobs.append(Job(env, agent, seed, experiment.split, curve_episodes, *rest))
     return jobs
+
+
+def _contents(env: EnvSpec, split: str) -> dict[str, str]:
+    """Marks of what an environment reads. A new table or an edited recording changes them, but no setting."""
+    source = EnvSource(env.id, env.settings)
+    with source.make(split) as trial:
+        channel = (
+            digest(trial.unwrapped.setup.channel.identity())
+            if isinstance(trial.unwrapped, ControlEnv)
+            else ""
+        )
+    return {"channel": channel, "first_oracle_return": f"{Oracle.of(source, split, 1).returns[0]:.5g}"}
 
 
 def _all_settings(env: EnvSpec, spec: AgentSpec, agent: type[Agent]) -> dict[str, Any]:

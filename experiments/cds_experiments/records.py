@@ -23,6 +23,7 @@ class Record:
     episodes: dict[str, dict[str, np.ndarray]]  # for each variant, columns with a value for each episode
     example: dict[str, np.ndarray]  # the first episode step by step, by TensorBoard tag
     logged: dict[str, np.ndarray]  # the agent's own scalars: rows of step and value
+    counters: list[str]  # which columns of `episodes` are the agent's own counts
 
     @property
     def env(self) -> str:
@@ -44,6 +45,7 @@ class Record:
             "facts": list(self.facts.items()),
             "curve": [list(point.items()) for point in self.curve],
             "variants": list(self.episodes),
+            "counters": self.counters,
             "names": [list(group) for group in groups],
         }
         arrays = [array for group in groups for array in group.values()]
@@ -58,9 +60,8 @@ class Record:
             example, logged, *scores = ({name: next(ordered) for name in names} for names in header["names"])
             episodes = dict(zip(header["variants"], scores, strict=True))
             curve = [dict(point) for point in header["curve"]]
-            return cls(
-                header["identity"], header["seed"], dict(header["facts"]), curve, episodes, example, logged
-            )
+            facts, counters = dict(header["facts"]), header["counters"]
+            return cls(header["identity"], header["seed"], facts, curve, episodes, example, logged, counters)
         except (KeyError, TypeError) as error:
             raise ValueError(
                 f"{path} is not a whole run ({error!r}); delete it to repeat that run"

@@ -114,7 +114,7 @@ def _prepare(
     wanted += [env["id"]] * (":" in env["id"]) + [name] * (name not in AGENTS)
     if refused := [code for code in wanted if code not in named]:
         raise ValueError(
-            f"{record.agent} on {record.env} needs the code {refused[0]!r}, and a stored run imports nothing; "
+            f"{record.agent} on {record.env} needs the code {refused[0]!r}, but stored runs import none; "
             f"if you trust that code, add --import {refused[0]}"
         )
     allow_imports(wanted)

@@ -66,13 +66,13 @@ def _learning(page: Page, standings: Standings, styles: figures.Styles) -> None:
     if any(record.facts["train_steps"] for record in standings.records):
         page.heading("Learning", 3)
         caption = (
-            "Interquartile means over seeds, with intervals. A dashed line carries on an agent's final score. "
+            "Interquartile means over seeds, with intervals. A dashed line carries on the final score. "
             "Earlier points may use fewer episodes than the last; curves.csv says how many."
         )
         page.figure(f"learning {standings.title}", figures.learning_curves(standings, styles), caption)
         if standings.metric == "oracle_share":
             reach = standings.steps_to_reach()
-            caption = "The steps at a curve's first point at or above each share of the oracle, if any is."
+            caption = "The steps at a curve's first point that reaches each share of the oracle."
             page.table(f"steps {standings.title}", reach, caption, dict.fromkeys(reach, ",.0f"))
     page.heading("One episode", 3)
     if standings.has("rate", "focus", "outage", "rerouted"):

@@ -81,7 +81,9 @@ def run_job(job: Job) -> tuple[Record, bytes | None]:
     }
     points = [point for point in curve if point["steps"] < trainer.steps] + [last]
     logged = {tag: np.array(rows) for tag, rows in trainer.records.items()}
-    return Record(job.identity, job.seed, facts, points, episodes, example, logged), saved
+    return Record(
+        job.identity, job.seed, facts, points, episodes, example, logged, list(scorer.counters)
+    ), saved
 
 
 def _scorer(job: Job, agent_class: type[Agent], variant: str) -> Scorer:

@@ -48,6 +48,7 @@ class Scorer:
     ) -> None:
         self.player = Player(source, split)
         self.seeds = episode_seeds(split, episodes)
+        self.counters: dict[str, None] = {}  # the columns so far that came from agents' counters, in order
         self.oracle = oracle or Oracle.of(source, split, episodes)
 
     def score(self, agent: Agent, episodes: int | None = None) -> Columns:
@@ -89,8 +90,8 @@ class Scorer:
             ).T
             columns |= recovery(rollout.info["rerouted"] > 0, rollout.rewards >= RECOVERED * best)
         for name, growth in rollout.counters.items():
-            taken = name in _TAKEN or name in columns
-            columns[f"counted_{name}" if taken else name] = np.full(len(lengths), growth)
+            column = f"counted_{name}" if name in _TAKEN or name in columns else name
+            columns[column], self.counters[column] = np.full(len(lengths), growth), None
         return columns
 
 

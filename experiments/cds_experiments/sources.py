@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
@@ -33,10 +34,13 @@ class EnvSource:
     settings: Mapping[str, Any] = field(default_factory=dict)
     discrete: bool = False
 
-    @property
+    @cached_property
     def native(self) -> bool:
         """Whether many copies step at about the cost of one."""
-        return is_native(self.id) and self.settings.get("fidelity", "table") == "table"
+        if not is_native(self.id) or "max_episode_steps" in self.settings:
+            return False
+        options = getattr(entry_point(self.id), "Options", None)
+        return options is None or options.read(self._keywords("test"))[1] == "table"
 
     def make(self, split: str) -> gym.Env:
         """One environment with array observations. A wrong id or setting raises ValueError."""
@@ -59,7 +63,7 @@ class EnvSource:
         keywords = dict(getattr(creator, "discrete_settings", {}) if self.discrete else {}) | {
             **self.settings
         }
-        if "split" in inspect.signature(creator).parameters:
+        if "split" in inspect.signature(getattr(creator, "Options", creator)).parameters:
             if "split" in keywords:
                 raise ValueError("the runner sets an environment's split itself; leave that setting out")
             keywords["split"] = split

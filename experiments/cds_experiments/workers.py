@@ -20,6 +20,7 @@ from cds_gym.checks import whole
 
 Item = TypeVar("Item")
 CONNECT_SECONDS = 10
+MAX_JOBS = 1024
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def finish(
 
     `modules` are the files of a user's code, which a cluster's workers are sent.
     """
-    processes = min(cpu_count() if jobs is None else whole("jobs", jobs, 1, 1024), len(items))
+    processes = min(cpu_count() if jobs is None else whole("jobs", jobs, 1, MAX_JOBS), len(items))
     if not items or (scheduler is None and processes == 1):
         yield from ((item, _attempt(work, item)) for item in items)
         return

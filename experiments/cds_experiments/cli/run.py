@@ -41,7 +41,10 @@ def run_and_report(
     from cds_experiments.specs import file_name
     from cds_experiments.standings import FORMATS
     from cds_experiments.tables import print_table
+    from cds_experiments.workers import MAX_JOBS
+    from cds_gym.checks import whole
 
+    whole("jobs", 1 if jobs is None else jobs, 1, MAX_JOBS)
     planned, failed = plan(experiment), None
     out = out or fresh_folder(file_name(name))
     try:

@@ -1,0 +1,139 @@
+"""Intervals, exported tables and claimed folders."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cds_experiments.folder import claim, fresh_folder, piece
+from cds_experiments.records import MAIN, Record
+from cds_experiments.report_tables import by_outage_cost, safest_rates
+from cds_experiments.specs import file_name
+from cds_experiments.standings import all_standings
+from cds_experiments.stats import Interval, interval, iqm, paired_difference, ratio_interval
+from cds_experiments.tables import write_csv, write_latex
+
+
+def test_the_interquartile_mean_ignores_the_outer_quarters():
+    assert iqm([-100, 0, 1, 2, 3, 4, 50, 1000]) == 2.5
+
+
+def test_intervals_match_the_normal_ones():
+    values = np.random.default_rng(0).normal(5, 2, 400)
+    half = 1.96 * values.std() / 20
+    for found in (
+        interval(values),
+        ratio_interval(3 * values, np.full(400, 3)),
+        paired_difference(values, 0 * values),
+    ):
+        assert found.estimate == pytest.approx(values.mean())
+        assert (found.high - found.low) / 2 == pytest.approx(half, rel=0.1)
+    assert f"{interval([3]):.1f}" == "3.0"
+
+
+def test_pairing_removes_the_luck_of_episodes_but_not_of_seeds():
+    luck = np.random.default_rng(0).normal(0, 100, 50)
+    steady = paired_difference(luck + 1, luck)
+    assert (steady.low, steady.high) == pytest.approx((1, 1))
+    erratic = paired_difference(luck + np.array([[-4], [1], [6]]), luck)
+    assert erratic.estimate == pytest.approx(1) and erratic.low < 0
+
+
+def record(agent, returns, curve=(), env="e", settings=None, **columns):
+    returns = np.array(returns, float)
+    identity = {
+        "env": {"id": "E", "label": env, "settings": settings or {}, "variants": {}},
+        "agent": {"name": agent, "label": agent},
+        "steps": 1000,
+    }
+    scores = {"return": returns, "oracle_return": np.full(len(returns), 10.0), **columns}
+    points = [{"steps": steps, "oracle_share": share} for steps, share in curve]
+    return Record(identity, 0, {}, points, {MAIN: scores}, {}, {}, [])
+
+
+def test_the_verdict_says_who_wins_only_when_the_lead_is_clear():
+    weak, strong, close = (
+        record("weak", [1, 5, 3, 7]),
+        record("strong", [3, 7, 5]),
+        record("close", [6, 2, 6]),
+    )
+    assert all_standings([weak, strong])[0].verdict() == (
+        "On e, strong wins with oracle share 0.500. It leads the next, weak, by 0.200 [0.200, 0.200]."
+    )
+    assert all_standings([weak, strong, close])[0].verdict().endswith("but not clearly above close.")
+
+
+def test_steps_to_reach_a_share_follow_the_mean_curve():
+    seeds = [
+        record("a", [1], [(10, 0.5), (100, 0.9), (1000, 0.9)]),
+        record("a", [1], [(10, 0.5), (120, 0.74), (1000, 0.92)]),
+    ]
+    np.testing.assert_equal(
+        all_standings(seeds)[0].steps_to_reach().iloc[0, 1:].tolist(), [100, 120, 1000, np.nan]
+    )
+
+
+def test_the_best_safe_rate_is_found_across_outage_costs():
+    entries = [
+        ("a", 0, 300, 0.05),
+        ("a", 1, 280, 0.01),
+        ("a", 5, 250, 0.001),
+        ("b", 0, 400, 0.3),
+        ("b", 1, 350, 0.2),
+    ]
+    records = [
+        record(agent, [1], (), f"cost {cost}", {"outage_cost": cost}, net_rate=[rate], outage=[outage])
+        for agent, cost, rate, outage in entries
+    ]
+    other = record("a", [1], (), "ack", {"feedback": "ack"}, net_rate=[999], outage=[0])
+    rows = safest_rates(by_outage_cost(all_standings([*records, other]))[0]).to_numpy().tolist()
+    assert rows[0][2].estimate == 280 and [rows[0][1], rows[1]] == ["cost 1", ["b", "cost 1", None, 0.2]]
+
+
+def test_exports_keep_text_as_text(tmp_path):
+    frame = pd.DataFrame({"@name": ["=1+1", r"a_b & \input{x} 5%"], "score": [Interval(-1, -2, 0.5), None]})
+    write_csv(frame, tmp_path / "table.csv")
+    assert list(csv.reader((tmp_path / "table.csv").read_text().splitlines()))[:2] == [
+        ["'@name", "score", "score low", "score high"],
+        ["'=1+1", "-1.0", "-2.0", "0.5"],
+    ]
+    write_latex(frame, tmp_path / "table.tex", {"score": ".1f"})
+    assert (tmp_path / "table.tex").read_text().splitlines()[4:6] == [
+        r"=1+1 & -1.0 {[}-2.0, 0.5{]} \\",
+        r"a\_b \& \textbackslash{}input\{x\} 5\% &  \\",
+    ]
+
+
+@given(st.text(min_size=1, max_size=300))
+def test_any_label_is_one_short_part_of_a_path(label):
+    name = file_name(label)
+    assert Path(name).parts == (name,) and not name.startswith(".") and len(name.encode()) <= 245
+
+
+def test_a_claimed_folder_resumes_its_own_work_and_refuses_all_other(tmp_path):
+    with claim(tmp_path, "study", {"size": (1, 2)}) as folder:
+        assert piece(folder, "a", lambda: {"x": 1})["x"] == 1
+        with (
+            pytest.raises(ValueError, match="in use by another process"),
+            claim(tmp_path, "study", {"size": (1, 2)}),
+        ):
+            pass
+    with claim(tmp_path, "study", {"size": (1, 2)}) as folder:
+        assert piece(folder, "a", lambda: {"x": 2})["x"] == 1
+    for kind, settings, message in (
+        ("study", {"size": 3}, r"size was \[1, 2\] and is now 3"),
+        ("tune", {}, "'study'"),
+    ):
+        with pytest.raises(ValueError, match=message), claim(tmp_path, kind, settings):
+            pass
+    (tmp_path / "settings.json").write_text('{"kind": "stu')
+    with pytest.raises(ValueError, match=r"settings\.json is damaged"), claim(tmp_path, "study", {}):
+        pass
+
+
+def test_fresh_folders_differ_within_one_second(tmp_path):
+    assert len({fresh_folder("run", tmp_path) for _ in range(3)}) == 3
