@@ -7,17 +7,18 @@ one twiddle t, which stays in registers. The last remainders are the spectrum, i
 
 import numpy as np
 
-from cds_gym.fiber.lanes import WIDTH, Lanes, loader, shuffler, store
 from cds_gym.kernels import inline
+from cds_gym.lanes import Lanes, loader, shuffler, store
 
 Vector = tuple[Lanes, Lanes]  # real and imaginary parts; together one cache line
 Four = tuple[Vector, Vector, Vector, Vector]
 Twiddles = tuple[Vector, Vector, Vector]  # t, t² and t³
 
+WIDTH = 8
 FLOATS = 2 * WIDTH  # in a vector
 TABLE_ROW = 24  # floats for the twiddles of four nodes, and for the filter of one vector
 
-_load_8, _load_4, _load_1 = loader(8), loader(4), loader(1)
+_load_8, _load_4, _load_1 = loader(WIDTH), loader(WIDTH, 4), loader(WIDTH, 1)
 _low_singles, _high_singles = shuffler(0, 8, 1, 9, 4, 12, 5, 13), shuffler(2, 10, 3, 11, 6, 14, 7, 15)
 _low_pairs, _high_pairs = shuffler(0, 1, 8, 9, 4, 5, 12, 13), shuffler(2, 3, 10, 11, 6, 7, 14, 15)
 _swap_halves = shuffler(4, 5, 6, 7, 0, 1, 2, 3)

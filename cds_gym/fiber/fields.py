@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from cds_gym.fiber.butterflies import FLOATS
+from cds_gym.fiber.butterflies import FLOATS, WIDTH
 from cds_gym.fiber.fused import split_steps
 from cds_gym.fiber.gaussian import add_gaussian
-from cds_gym.fiber.lanes import WIDTH
 
 _SHORTEST = 4 * WIDTH
 _CACHE_LINE_BYTES = 64

@@ -5,12 +5,11 @@ The transform works in place and depth first, so all but its first passes stay i
 
 import numpy as np
 
+from cds_gym import lanes
 from cds_gym.fiber import butterflies as bf
-from cds_gym.fiber.lanes import all_below, library_function
 from cds_gym.kernels import inline, kernel
 
 _CACHED_VECTORS = 256  # 16 KB
-_sin, _cos = library_function("sin"), library_function("cos")
 
 
 @kernel
@@ -39,11 +38,11 @@ def _rotate(data: np.ndarray, vectors: int, phase: float) -> None:
         real, imag = bf.get(data, index)
         angle = (real * real + imag * imag) * phase
         square = angle * angle
-        if all_below(square, 0.16):  # up to 0.4 rad the series are as exact as float32
+        if lanes.all_below(square, 0.16):  # up to 0.4 rad the series are as exact as float32
             cos = 1 + square * (-1 / 2 + square * (1 / 24 - square * (1 / 720)))
             sin = angle + angle * square * (-1 / 6 + square * (1 / 120))
         else:
-            cos, sin = _cos(angle), _sin(angle)
+            cos, sin = lanes.cos(angle), lanes.sin(angle)
         bf.put(data, index, bf.times((real, imag), (cos, sin)))
 
 

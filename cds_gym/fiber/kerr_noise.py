@@ -27,7 +27,7 @@ _F = np.float32
 
 
 def add_noise(symbols: np.ndarray, amplifier: float, nonlinear: float, key: np.ndarray) -> None:
-    """Add noise of these two powers over the signal's to `symbols` [frames, 126], from the stream `key` [1]."""
+    """Add noise of these two powers over the signal's to `symbols`, from the stream `key` [1]."""
     normals = np.zeros((4, *symbols.shape), np.float32)
     add_gaussian(normals.reshape(1, -1), normals.size // 2, 1.0, key, 0)
     _disturb(symbols.view(np.float32), normals, _F(amplifier), (nonlinear * _PROFILE).astype(np.float32))

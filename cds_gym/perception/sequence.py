@@ -6,12 +6,11 @@ import numpy as np
 
 from cds_gym.perception.base import Perceptor
 from cds_gym.perception.density import fit_density
-from cds_gym.perception.lanes import WIDTH
 from cds_gym.perception.pairs import pair_means
 from cds_gym.perception.regression import Taps, lag_products, solve
 from cds_gym.perception.samples import label_frames
 from cds_gym.perception.states import States, transition_priors
-from cds_gym.perception.trellis import MAX_STATES, Trellis, filter_frames, padded, search
+from cds_gym.perception.trellis import MAX_STATES, WIDTH, Trellis, filter_frames, padded, search
 
 MAX_LENGTH = 512  # longer frames are learned and decided in pieces of this length
 MARGIN = 32  # symbols at a piece's cut ends, which the neighbouring piece decides

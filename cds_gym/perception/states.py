@@ -6,7 +6,7 @@ vector holds. Tables are indexed [earlier state, present state]; their last row 
 
 import numpy as np
 
-from cds_gym.perception.lanes import WIDTH
+from cds_gym.perception.trellis import WIDTH
 
 
 class States:

@@ -6,17 +6,10 @@ import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
 from cds_gym.kernels import inline, kernel
-from cds_gym.perception.lanes import (
-    WIDTH,
-    at_least,
-    if_greater,
-    largest,
-    load,
-    maximum,
-    splat,
-    store,
-    total,
-)
+from cds_gym.lanes import at_least, if_greater, largest, loader, maximum, splatter, store, total
+
+WIDTH = 16  # states that the loops handle as one vector
+load, splat = loader(WIDTH), splatter(WIDTH)
 
 MAX_STATES = 64  # the live states of a position are the bits of one integer
 BEAM = 1e-4  # a state lives on while its probability is at least this share of the best one's

@@ -1,0 +1,211 @@
+"""Several float32 values that compiled loops handle as one, with +, −, *, / and abs.
+
+Numba vectorises only plain loops. These are LLVM's generic vectors, which it maps to AVX, NEON or whatever
+registers the processor has. `loader` and `splatter` set the width; other operations take it from their
+operands, and repeat a plain number in every lane. Indices are neither wrapped nor checked.
+"""
+
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+Lanes = Any  # for annotations
+_FLOAT, _INT, _BIT = ir.FloatType(), ir.IntType(32), ir.IntType(1)
+
+
+class _LanesType(types.Type):
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"float32x{width}")
+
+
+register_model(_LanesType)(
+    lambda manager, kind: models.PrimitiveModel(manager, kind, ir.VectorType(_FLOAT, kind.width))
+)
+
+
+def _common(*kinds: Any) -> Any:
+    """The type of the lanes among these operands, or None if there are none or their widths differ."""
+    found = {kind for kind in kinds if isinstance(kind, _LanesType)}
+    return found.pop() if len(found) == 1 else None
+
+
+def _pick(builder: Any, first: Any, second: Any, order: Iterable[int]) -> Any:
+    order = list(order)
+    return builder.shuffle_vector(first, second, ir.VectorType(_INT, len(order))(order))
+
+
+def _widened(context: Any, builder: Any, value: Any, kind: Any, width: int) -> Any:
+    if isinstance(kind, _LanesType):
+        return value
+    scalar = context.cast(builder, value, kind, types.float32)
+    first = builder.insert_element(ir.VectorType(_FLOAT, width)(ir.Undefined), scalar, _INT(0))
+    return _pick(builder, first, first, [0] * width)
+
+
+def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        width, pairs = _common(*signature.args).width, zip(values, signature.args, strict=True)
+        return emit(builder, *(_widened(context, builder, *pair, width) for pair in pairs))
+
+    return generate
+
+
+def _operation(result: Any = None) -> Callable[[Callable[..., Any]], Any]:
+    """Make an intrinsic of a function of the IR builder and vectors. It gives lanes, or else `result`."""
+
+    def decorate(emit: Callable[..., Any]) -> Any:
+        def typed(*kinds: Any) -> Any:
+            return ((result or _common(*kinds))(*kinds), _lowering(emit)) if _common(*kinds) else None
+
+        typers: dict[int, Any] = {  # an intrinsic needs named arguments
+            2: lambda _, a: typed(a),
+            3: lambda _, a, b: typed(a, b),
+            5: lambda _, a, b, c, d: typed(a, b, c, d),
+        }
+        return intrinsic(typers[emit.__code__.co_argcount])
+
+    return decorate
+
+
+def _define(function: Any, instruction: str) -> None:
+    type_callable(function)(lambda _: lambda a, b: _common(a, b))
+    generate = _lowering(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
+    for kinds in ((_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType)):
+        lower_builtin(function, *kinds)(generate)
+
+
+def _call(name: str, builder: Any, lanes: Any) -> Any:
+    kind, full_name = ir.FunctionType(lanes.type, [lanes.type]), f"llvm.{name}.v{lanes.type.count}f32"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, full_name), [lanes])
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
+type_callable(abs)(lambda _: lambda a: _common(a))
+lower_builtin(abs, _LanesType)(_lowering(lambda builder, a: _call("fabs", builder, a)))
+
+# Exact, and as slow as one library call for each lane.
+sin = _operation()(lambda builder, a: _call("sin", builder, a))
+cos = _operation()(lambda builder, a: _call("cos", builder, a))
+
+
+def _pointer(context: Any, builder: Any, signature: Any, values: Any, count: int) -> Any:
+    """An index is a tuple, or one number that counts along a contiguous array."""
+    array_kind, index_kind = signature.args[:2]
+    array = context.make_array(array_kind)(context, builder, values[0])
+    if isinstance(index_kind, types.Integer):
+        pointer = builder.gep(array.data, [context.cast(builder, values[1], index_kind, types.intp)])
+    else:
+        parts = zip(cgutils.unpack_tuple(builder, values[1]), index_kind, strict=True)
+        index = [context.cast(builder, part, kind, types.intp) for part, kind in parts]
+        pointer = cgutils.get_item_pointer(context, builder, array_kind, array, index, wraparound=False)
+    return builder.bitcast(pointer, ir.VectorType(_FLOAT, count).as_pointer())
+
+
+def loader(width: int, distinct: int | None = None) -> Any:
+    """Make `load(array, index)`: `width` values from `index` on, or `distinct` ones over and over."""
+    count = distinct or width
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        found = builder.load(_pointer(context, builder, signature, values, count), align=4)
+        return _pick(builder, found, found, (lane % count for lane in range(width)))
+
+    def load(_: Any, array: Any, index: Any) -> Any:
+        return (_LanesType(width)(array, index), generate) if array.dtype == types.float32 else None
+
+    return intrinsic(load)
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """Write the lanes to a float32 array from `index` on."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _pointer(context, builder, signature, values, lanes.width), align=4)
+
+    return (types.void(array, index, lanes), generate) if array.dtype == types.float32 else None
+
+
+def splatter(width: int) -> Any:
+    """Make `splat(value)`, which puts a number in each of `width` lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _widened(context, builder, values[0], signature.args[0], width)
+
+    return intrinsic(lambda _, value: (_LanesType(width)(value), generate))
+
+
+def shuffler(*order: int) -> Any:
+    """Make `shuffle(first, second)`, which picks lanes by their number in the two laid end to end."""
+    return _operation(_LanesType(len(order)))(lambda builder, a, b: _pick(builder, a, b, order))
+
+
+@intrinsic
+def unpack(_: Any, lanes: Any) -> Any:
+    """The lanes as a tuple of numbers."""
+    result = types.UniTuple(types.float32, lanes.width)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        numbers = [builder.extract_element(values[0], _INT(lane)) for lane in range(lanes.width)]
+        return context.make_tuple(builder, result, numbers)
+
+    return result(lanes), generate
+
+
+@_operation()
+def if_greater(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """`np.where(a > b, then, otherwise)`."""
+    return builder.select(builder.fcmp_ordered(">", a, b), then, otherwise)
+
+
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+maximum = _operation()(_larger)
+
+
+def _mask(builder: Any, comparison: str, a: Any, b: Any) -> Any:
+    return builder.bitcast(builder.fcmp_ordered(comparison, a, b), ir.IntType(a.type.count))
+
+
+@_operation(types.int64)
+def at_least(builder: Any, a: Any, b: Any) -> Any:
+    """An integer whose bit i tells whether a ≥ b in lane i."""
+    return builder.zext(_mask(builder, ">=", a, b), ir.IntType(64))
+
+
+@_operation(types.boolean)
+def all_below(builder: Any, a: Any, b: Any) -> Any:
+    """Whether a < b in every lane, which the optimiser is told to expect."""
+    mask = _mask(builder, "<", a, b)
+    expect = cgutils.get_or_insert_function(
+        builder.module, ir.FunctionType(_BIT, [_BIT] * 2), "llvm.expect.i1"
+    )
+    return builder.call(expect, [builder.icmp_unsigned("==", mask, mask.type(-1)), _BIT(1)])
+
+
+def _fold(builder: Any, lanes: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    while half := lanes.type.count // 2:
+        lanes = combine(*(_pick(builder, lanes, lanes, range(start, start + half)) for start in (0, half)))
+    return builder.extract_element(lanes, _INT(0))
+
+
+@_operation(types.float32)
+def total(builder: Any, lanes: Any) -> Any:
+    """The sum of the lanes, whose number is a power of two."""
+    return _fold(builder, lanes, builder.fadd)
+
+
+@_operation(types.float32)
+def largest(builder: Any, lanes: Any) -> Any:
+    """The largest of the lanes, whose number is a power of two."""
+    return _fold(builder, lanes, lambda a, b: _larger(builder, a, b))
