@@ -22,7 +22,7 @@ def as_agent(source: Any) -> type[Agent]:
         return source
     parameters = inspect.signature(source).parameters
     if any(base.__module__ == "stable_baselines3.common.base_class" for base in source.__mro__):
-        inherited = [name for base in source.__mro__ for name in inspect.signature(base.__init__).parameters]
+        inherited = [name for base in source.__mro__[:-1] for name in inspect.signature(base).parameters]
         own = {"self", "args", "kwargs", "env", "seed", "tensorboard_log", "_init_setup_model"}
         names = [name for name in dict.fromkeys([*inherited, "n_envs"]) if name not in own]
         options = make_dataclass(

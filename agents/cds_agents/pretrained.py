@@ -20,5 +20,4 @@ def available() -> list[tuple[str, str]]:
 def load(name: str, env_id: str) -> Agent:
     """The agent `name` as trained on the default settings of `env_id`."""
     one_of("the pair of agent and environment", (name, env_id), available())
-    with gym.make(env_id) as env:
-        return resolve_name(AGENTS[name]).load(FOLDER / env_id / f"{name}.npz", env)
+    return resolve_name(AGENTS[name]).load(FOLDER / env_id / f"{name}.npz", gym.make(env_id))

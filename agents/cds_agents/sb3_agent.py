@@ -26,6 +26,7 @@ class Recipe:
     normalize_observations: bool = False
     normalize_rewards: bool = False
     validation_steps: int = 0  # spent on choosing the best of the last few policies
+    modeless: bool = False  # the network has no dropout or batch norm, so it trains and acts alike
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class NetworkSettings:
     gamma: float = 0.9
     width: int = 64
     layers: int = 2
+    activation: str = "relu"  # or "tanh", which takes longer
     n_envs: int | None = None
     batch_size: int | None = None
     normalize_observations: bool = True
@@ -46,6 +48,7 @@ class NetworkSettings:
         number("gamma", self.gamma, 0, 1)
         whole("width", self.width, 1, 4096)
         whole("layers", self.layers, 1, 16)
+        one_of("activation", self.activation, ("relu", "tanh"))
         for name, low, high in (("n_envs", 1, 4096), ("batch_size", 2, 2**20)):
             if getattr(self, name) is not None:
                 whole(name, getattr(self, name), low, high)
@@ -54,7 +57,13 @@ class NetworkSettings:
 
     def recipe(self, algorithm: Any, n_envs: int, steps: int, policy_kwargs: dict, **options: Any) -> Recipe:
         """A recipe with these settings and the algorithm's own `options`."""
-        network = {"net_arch": [self.width] * self.layers, "optimizer_kwargs": {"fused": True, "eps": 1e-5}}
+        from torch import nn
+
+        network = {
+            "net_arch": [self.width] * self.layers,
+            "activation_fn": nn.ReLU if self.activation == "relu" else nn.Tanh,
+            "optimizer_kwargs": {"fused": True, "eps": 1e-5},
+        }
         shared = {
             "policy": "MlpPolicy",
             "learning_rate": lambda remaining: self.learning_rate * max(remaining, 0.0),
@@ -62,7 +71,7 @@ class NetworkSettings:
             "policy_kwargs": network | policy_kwargs,
         }
         normalize = self.normalize_observations, self.normalize_rewards
-        return Recipe(algorithm, shared | options, n_envs, steps, *normalize)
+        return Recipe(algorithm, shared | options, n_envs, steps, *normalize, modeless=True)
 
 
 class SB3Agent(Agent):

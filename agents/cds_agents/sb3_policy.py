@@ -30,7 +30,7 @@ def lean_torch() -> Iterator[None]:
         torch.distributions.Distribution.set_default_validate_args(checks)
 
 
-def build_model(recipe: Recipe, envs: VecEnv, seed: int) -> Any:
+def build_model(recipe: Recipe, envs: VecEnv, seed: int | None) -> Any:
     """The recipe's model on `envs`."""
     observations = recipe.normalize_observations and isinstance(envs.observation_space, gym.spaces.Box)
     if observations or recipe.normalize_rewards:
@@ -38,9 +38,16 @@ def build_model(recipe: Recipe, envs: VecEnv, seed: int) -> Any:
         envs = VecNormalize(envs, norm_obs=observations, norm_reward=recipe.normalize_rewards, **scaling)
     try:
         with lean_torch():
-            return recipe.algorithm(env=envs, seed=seed, **{"device": "cpu"} | recipe.options)
+            model = recipe.algorithm(env=envs, seed=seed, **{"device": "cpu"} | recipe.options)
     except AssertionError as error:  # how SB3 reports a wrong space or option
         raise ValueError(f"{recipe.algorithm.__name__} cannot run here: {error}") from error
+    if recipe.modeless:
+        model.policy.set_training_mode = _keep_mode
+    return model
+
+
+def _keep_mode(mode: bool) -> None:
+    """Stands in for a walk over every layer, which SB3 makes before each decision and each update."""
 
 
 class Policy:
@@ -60,7 +67,9 @@ class Policy:
             env.observation_space, env.action_space = problem.observation_space, problem.action_space
             return env
 
-        return cls(build_model(recipe, DummyVecEnv([spaces_only] * recipe.n_envs), seed))
+        with torch.random.fork_rng(devices=[]):  # SB3 would reseed the caller's global generators
+            torch.manual_seed(seed)
+            return cls(build_model(recipe, DummyVecEnv([spaces_only] * recipe.n_envs), None))
 
     def act(self, observations: np.ndarray, state: Any, starts: np.ndarray) -> tuple[np.ndarray, Any]:
         """The greedy actions, and a recurrent network's next state."""

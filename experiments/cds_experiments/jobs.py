@@ -95,12 +95,14 @@ def _contents(env: EnvSpec, split: str) -> dict[str, str]:
 
 def _all_settings(env: EnvSpec, spec: AgentSpec, agent: type[Agent]) -> dict[str, Any]:
     """The settings given and the class's defaults, found by making the agent once."""
-    with source_for(env, agent).make("train") as trial:
-        try:
-            if clash := {"problem", "seed"} & spec.settings.keys():
-                raise ValueError(f"{clash.pop()!r} is set by the runner, and is not a setting")
-            return dict(spec.settings) | asdict(agent(trial, 0, **spec.settings).settings)
-        except ValueError as error:
-            raise ValueError(f"{spec.title} on {env.title}: {error}") from error
-        except Exception:  # a fault of the agent's own: its runs will report it, and the others go on
-            return dict(spec.settings)
+    trial = source_for(env, agent).make("train")
+    try:
+        if clash := {"problem", "seed"} & spec.settings.keys():
+            raise ValueError(f"{clash.pop()!r} is set by the runner, and is not a setting")
+        return dict(spec.settings) | asdict(agent(trial, 0, **spec.settings).settings)
+    except ValueError as error:
+        raise ValueError(f"{spec.title} on {env.title}: {error}") from error
+    except Exception:  # a fault of the agent's own: its runs will report it, and the others go on
+        return dict(spec.settings)
+    finally:
+        trial.close()

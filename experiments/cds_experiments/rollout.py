@@ -94,7 +94,8 @@ def _play(agent: Agent, envs: Any, seeds: list[int], traced: bool) -> Rollout:
     counted = dict(agent.counters())
     observations, _ = envs.reset(seed=seeds)
     starts = running = np.ones(len(seeds), bool)
-    state, seconds, rows, infos, traces = None, 0.0, [], [], []
+    rows: list[tuple[np.ndarray, np.ndarray]] = []
+    state, seconds, infos, traces = None, 0.0, [], []
     while running.any():
         if len(rows) == MAX_EPISODE_STEPS:
             raise ValueError(f"an episode did not end in {MAX_EPISODE_STEPS:,} steps; set max_episode_steps")
@@ -114,6 +115,8 @@ def _play(agent: Agent, envs: Any, seeds: list[int], traced: bool) -> Rollout:
         running = running & ~starts
     counters = {name: (total - counted.get(name, 0)) / len(seeds) for name, total in agent.counters().items()}
     masks, all_rewards = zip(*rows, strict=True)
+    if not np.isfinite(all_rewards).all():
+        raise ValueError("the environment gave a reward that is NaN or infinite")
     columns = _numbers(infos, len(seeds)), _numbers(traces, len(seeds))
     return Rollout(np.array(masks), np.array(all_rewards, float), *columns, counters, seconds / len(rows))
 

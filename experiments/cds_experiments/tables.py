@@ -35,7 +35,7 @@ def cell_text(value: Any, spec: str | None = None) -> str:
         return "yes" if value else "no"
     if not isinstance(number, Real):
         return str(value)
-    whole = isinstance(number, Integral) or abs(number) >= 1000
+    whole = isinstance(number, Integral) or abs(float(number)) >= 1000
     return format(value, spec or (",.0f" if whole else ".3g"))
 
 

@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, as_completed
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ def finish(
     scheduler: str | None = None,
     jobs: int | None = None,
     modules: Iterable[Path] = (),
-) -> Iterator[tuple[Item, Any]]:
+) -> Generator[tuple[Item, Any], None, None]:
     """Yield each item with its result or its `Failure`, as they finish.
 
     `modules` are the files of a user's code, which a cluster's workers are sent.

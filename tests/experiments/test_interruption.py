@@ -64,7 +64,7 @@ def started(program, *arguments, dawdle=0.04, **options):
         yield process
     finally:
         process.kill()
-        process.communicate()
+        process.wait()
 
 
 def gone(process):

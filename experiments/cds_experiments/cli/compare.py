@@ -7,6 +7,7 @@ import typer
 
 from cds_experiments.cli.run import Jobs, Out, Scheduler, run_and_report
 
+BASELINES = "ppo,dqn,fixed,random"
 OWN_AGENTS = {
     "FiberOFDM-v0": "cds,",
     "NGNLE-v0": "cds,",
@@ -44,12 +45,13 @@ def compare(
     from cds_experiments.specs import AgentSpec, EnvSpec, Experiment
     from cds_gym.checks import one_of
 
+    environment = EnvSpec(env, parse_settings(changes or ()))
     if agents is None:
-        agents = OWN_AGENTS.get(env.rpartition(":")[2], "") + "ppo,dqn,fixed,random"
+        acknowledged = environment.settings.get("feedback") == "ack"  # which leaves `cds` nothing to perceive
+        agents = ("aimd," if acknowledged else OWN_AGENTS.get(env.rpartition(":")[2], "")) + BASELINES
     names = dict.fromkeys(agents.replace(",", " ").split())
     tables = read_toml(settings) if settings else {}
     for name in tables:
         one_of(f"each table of {settings}", name, names | AGENTS)
     specs = [AgentSpec(name, tables.get(name, {})) for name in names]
-    environment = EnvSpec(env, parse_settings(changes or ()))
     run_and_report(Experiment([environment], specs, steps, seeds, episodes), env, out, scheduler, jobs)
