@@ -18,8 +18,12 @@ class CaseBasedAgent(GeneticAgent):
 
     @dataclass(frozen=True)
     class Settings(GeneticAgent.Settings):
-        """Those of `ga`, and the case base's."""
+        """Those of `ga`, with the paper's four tuned anew, and the case base's."""
 
+        crossover: float = 0.95
+        mutation: float = 0.2
+        population: int = 8
+        generations: int = 8
         threshold_db: float = 0.5  # a case whose SINR is this near, in the same mission, is reused as it is
         seed_cases: int = 4  # otherwise this many of the nearest cases join the first population
         tolerance: float = 0.02  # a search worked if its reward fell no further than this under its estimate

@@ -20,10 +20,10 @@ class GeneticAgent(Agent):
     class Settings:
         """The first four are the paper's. docs/radio.md says how the defaults were tuned."""
 
-        crossover: float = 0.95  # the chance that a child has two parents
+        crossover: float = 0.6  # the chance that a child has two parents
         mutation: float = 0.1  # the chance that each of its bits flips
-        population: int = 20
-        generations: int = 10
+        population: int = 4
+        generations: int = 32
         margin_db: float = 0.25  # taken off the SINR that the meters show
         keep_last: bool = True  # the present knobs join the first population
 

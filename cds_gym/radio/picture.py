@@ -35,10 +35,9 @@ def line(episode: Episode) -> str:
     if not sent:
         return start
     snr_db, interference_db = episode.path[sent - 1, [SNR_DB, INTERFERENCE_DB]]
-    return (
-        f"{start}: {describe(episode.knobs[-1])}; SNR {snr_db:.1f} dB, "
-        f"interference {interference_db:.1f} dB; reward {episode.rewards[-1]:.3f} of {episode.best_rewards[sent - 1]:.3f}"
-    )
+    channel = f"SNR {snr_db:.1f} dB, interference {interference_db:.1f} dB"
+    reward = f"reward {episode.rewards[-1]:.3f} of {episode.best_rewards[sent - 1]:.3f}"
+    return f"{start}: {describe(episode.knobs[-1])}; {channel}; {reward}"
 
 
 def figure(episode: Episode) -> "Figure":

@@ -92,7 +92,7 @@ class Tuning:
 
 @dataclass(frozen=True)
 class Tuned:
-    """The outcome. `confirmed` holds the responses from fresh seeds of the predicted best and the best trial."""
+    """The outcome. `confirmed` holds the predicted best's and the best trial's responses on fresh seeds."""
 
     tuning: Tuning
     folder: Path
@@ -116,8 +116,8 @@ class Tuned:
         predicted, confirmed = self.study.predict(best)[0], self.confirmed[best].mean()
         error = f" ({(confirmed - predicted) / abs(predicted):+.1%})" if predicted else ""
         findings = [
-            f"Predicted best: {settings_text(factors, best)}, with a {self.tuning.metric} of {predicted:.4g}. "
-            f"Runs from fresh seeds give {confirmed:.4g}{error}."
+            f"Predicted best: {settings_text(factors, best)}, with a {self.tuning.metric} of "
+            f"{predicted:.4g}. Runs from fresh seeds give {confirmed:.4g}{error}."
         ]
         if self.levels != best:
             findings.append(
@@ -130,7 +130,7 @@ class Tuned:
 def tune(
     tuning: Tuning, out: str | Path | None = None, scheduler: str | None = None, jobs: int | None = None
 ) -> Tuned:
-    """Run the trials and the confirmation, and write best.toml and report.html. An unfinished `out` resumes."""
+    """Run the trials and the confirmation, and write best.toml and report.html. It resumes in `out`."""
     name, design = tuning.design()
     trials = tuning.experiment({f"trial {row + 1}": tuple(levels) for row, levels in enumerate(design)})
     planned = plan(trials)

@@ -1,7 +1,6 @@
 """`cds-gym tune`."""
 
 import shlex
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer

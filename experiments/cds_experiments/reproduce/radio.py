@@ -102,9 +102,9 @@ def _add_runs(page: Page, player: Player, outcome: Outcome, measured: np.ndarray
     page.figure("decision trace", trace, caption)
     runs = {"Trial 1": measured[tuple(L9[0])][0], "Confirmation": measured[outcome.choice][REPLICATES]}
     caption = (
-        "That run, and the first confirmation run. Fitness and throughput are percentages of their peaks, and "
-        "decisions of all 30. The mean BER is on a log scale from 1e-12 to 0.5. Fitness evaluations stand in "
-        "for time to action; 100 is a search of the largest size in every cycle."
+        "That run, and the first confirmation run. Fitness and throughput are percentages of their peaks, "
+        "and decisions of all 30. The mean BER is on a log scale from 1e-12 to 0.5. Fitness evaluations "
+        "stand in for time to action; 100 is a search of the largest size in every cycle."
     )
     page.figure("kiviat charts", radio_figures.kiviat_charts(runs), caption)
 

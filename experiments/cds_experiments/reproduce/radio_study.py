@@ -58,7 +58,7 @@ def metrics(run: Rollout) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Outcome:
-    """One L9 study, its confirmation, and all 81 settings measured on replicates that took no part in them."""
+    """One L9 study, its confirmation, and all 81 settings on replicates that took no part in them."""
 
     study: Study
     choice: tuple[int, ...]
@@ -67,7 +67,7 @@ class Outcome:
 
     @classmethod
     def of(cls, merits: np.ndarray, first: int = 0) -> "Outcome":
-        """From merits, [3, 3, 3, 3, replicates]. The study takes five from `first`, its confirmation five more."""
+        """From merits, [3, 3, 3, 3, replicates]. The study takes five from `first`, confirmation the next."""
         trials, confirmation, others = np.split(np.roll(merits, -first, -1), [REPLICATES, 2 * REPLICATES], -1)
         study = Study(L9, trials[tuple(L9.T)])
         choice = study.predicted_best()
