@@ -34,7 +34,7 @@ class Channel:
             observation does; the others see it with less and less of its memory, and noise of their own.
         taps: The impulse response at `memory=1`. `memory` scales every tap but the main one.
         lookahead: How many taps come before the main one, and so weigh later symbols.
-        lag_symbols: The time constant, at `memory=1`, of a first-order lag after the taps. `memory` scales it.
+        lag_symbols: The time constant of a first-order lag after the taps. `memory` scales it.
         polynomial: Coefficients of q², q³, … added to the filter's output q. For a complex observation the
             terms are q·|q|, q·|q|², ….
         saturation: The amplitude that the output approaches, as q / √(1 + |q|²/saturation²). None is linear.
@@ -104,7 +104,9 @@ class Channel:
         memory, noise = number("memory", memory, 0, MAX_MEMORY), number("noise", noise, 0, 1e6)
         signal = self._signal(label_frames(sent, self.situations), memory)
         rms = _signal_rms(self, memory)
-        received = signal + rms * noise**0.5 * NOISES[self.noise_kind](signal / rms, rng)
+        received = NOISES[self.noise_kind](signal / rms, rng)
+        received *= rms * noise**0.5
+        received += signal
         shape = np.shape(sent)
         if self.observation == "vector":
             return received.swapaxes(1, 2).reshape(*shape[:-1], self.dimension, shape[-1])
@@ -133,16 +135,17 @@ class Channel:
         return output
 
     def _distort(self, q: np.ndarray) -> np.ndarray:
-        size = np.abs(q) if self._is_complex else q
-        gain: Any = 0.0
-        for coefficient in reversed(self.polynomial):
-            gain = (gain + coefficient) * size
-        q = q * (1 + gain)
+        power = q.real**2 + q.imag**2 if self._is_complex else q * q
+        if self.polynomial:
+            size = np.sqrt(power) if self._is_complex else q
+            q = q * np.polyval(np.array([*reversed(self.polynomial), 1], np.float32), size)
         if self.saturation is not None:
-            q *= 1 / np.sqrt(1 + (np.abs(q) / float(self.saturation)) ** 2)
+            q *= 1 / np.sqrt(1 + (np.abs(q) ** 2 if self.polynomial else power) / float(self.saturation) ** 2)
         if self.phase_rad:
-            angle = size * size * float(self.phase_rad / np.mean(np.abs(self.levels) ** 2))
-            q *= np.cos(angle) + 1j * np.sin(angle)
+            angle = power * float(self.phase_rad / np.mean(np.abs(self.levels) ** 2))
+            rotation = np.empty_like(q)
+            rotation.real, rotation.imag = np.cos(angle), np.sin(angle)
+            q *= rotation
         return q
 
 
@@ -163,8 +166,10 @@ def _pam(count: int) -> np.ndarray:
 
 
 def _coefficients(name: str, values: Any, fewest: int, most: int, allow_complex: bool) -> tuple[Any, ...]:
-    items = list(values) if np.iterable(values) else [None]
-    usable = all(isinstance(v, Complex) and abs(v) <= 1e3 and (allow_complex or not v.imag) for v in items)
+    items: list[Any] = list(values) if np.iterable(values) else [None]
+    usable = all(
+        isinstance(v, Complex) and abs(complex(v)) <= 1e3 and (allow_complex or not v.imag) for v in items
+    )
     if not usable or not fewest <= len(items) <= most:
         kind = "real or complex" if allow_complex else "real"
         raise ValueError(

@@ -51,7 +51,10 @@ def signal_dependent(signal: np.ndarray, rng: np.random.Generator) -> np.ndarray
 
 def _with_power(power: np.ndarray, signal: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     # One power for all axes: an impulse strikes I and Q together.
-    return gaussian(signal, rng) * np.sqrt(power)[..., None]
+    noise, amplitude = gaussian(signal, rng), np.sqrt(power)
+    for axis in range(noise.shape[-1]):  # several times faster than broadcasting along a short last axis
+        noise[..., axis] *= amplitude
+    return noise
 
 
 NOISES: dict[str, Law] = {

@@ -201,6 +201,6 @@ class Perceptor(ABC):
 
 
 def _over_chunks(work: Callable[[slice], Any], frames: np.ndarray) -> list[Any]:
-    """Call `work` on runs of frames. The runs depend on the shape alone, so results do not depend on threads."""
+    """Call `work` on runs of frames. The shape alone fixes them, so results do not depend on threads."""
     step = max(CHUNK_SYMBOLS // frames.shape[1], 1)
     return thread_map(work, [slice(start, start + step) for start in range(0, len(frames), step)])

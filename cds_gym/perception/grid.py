@@ -6,15 +6,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from cds_gym.checks import number, whole
-from cds_gym.kernels import kernel
 from cds_gym.perception.base import MAX_FOCUS, Perceptor
+from cds_gym.perception.grid_lookup import locate, pack, read
 
 BOX_WIDTH = 12.0  # the box spans ±6 on each normalised axis
 # The paper's cell counts (Table 3) give each earlier sample half the steps that its Eq. 6 gives on that box.
 EARLIER_SHARE = 0.5
 MAX_CELLS = 10**8
 _MEAN_POWER = 5.0  # of 16-QAM's levels ±1, ±3 on one axis
-_STEPS = 2**24 - 1  # a table entry holds a posterior in its upper 24 bits, and a label in the lower 8
 
 
 class GridPerceptor(Perceptor):
@@ -57,7 +56,7 @@ class GridPerceptor(Perceptor):
 
     @property
     def max_focus(self) -> int:
-        """The highest level under the complexity threshold, for the fitted observation or else a complex one."""
+        """The highest level under the threshold, for the fitted observation or else a complex one."""
         axes = self.layout_.axes if self.fitted else 2
         return sum(self.cells(focus, axes) <= self.complexity_threshold for focus in range(1, MAX_FOCUS + 1))
 
@@ -76,8 +75,9 @@ class GridPerceptor(Perceptor):
         cells = self.cells(self.focus, axes)
         if cells > self.complexity_threshold:
             raise ValueError(
-                f"focus {self.focus} needs {cells:,} cells for {axes} real axes, past the complexity_threshold "
-                f"of {self.complexity_threshold:,}: lower focus, or raise precision or complexity_threshold"
+                f"focus {self.focus} needs {cells:,} cells for {axes}-axis samples, past the "
+                f"complexity_threshold of {self.complexity_threshold:,}: lower focus, or raise precision "
+                "or complexity_threshold"
             )
 
     def _forget(self) -> None:
@@ -125,8 +125,8 @@ class GridPerceptor(Perceptor):
             distances = (distances[:, None] + steps).reshape(-1, self.situations)
         self._nearest = distances.argmin(axis=1)
         self._known: list[np.ndarray] = []
-        table = _pack(self._nearest, self._fallback(self._nearest[:1]).max())
-        tables = []
+        table = pack(self._nearest, self._fallback(self._nearest[:1]).max())
+        self._tables = []
         for level, (cells, tally) in enumerate(zip(self.occupied_, self.tallies_, strict=True)):
             posteriors = self._look_up(cells // self._branches(level), level - 1)
             posteriors += tally
@@ -134,9 +134,8 @@ class GridPerceptor(Perceptor):
             self._known.append(posteriors)
             decisions = posteriors.argmax(axis=1)
             table = np.repeat(table, self._branches(level))
-            table[cells] = _pack(decisions, posteriors[np.arange(len(cells)), decisions])
-            tables.append(table)
-        self._tables = tables
+            table[cells] = pack(decisions, posteriors[np.arange(len(cells)), decisions])
+            self._tables.append(table)
 
     def _branches(self, level: int) -> int:
         """How many cells of a level lie in one cell of the level below."""
@@ -164,19 +163,17 @@ class GridPerceptor(Perceptor):
 
     def _locate(self, samples: np.ndarray, level: int) -> np.ndarray:
         """Each symbol's cell at `level`, or at the highest level that its place in the frame allows."""
-        low, high = self.box_.astype(np.float32)
+        low, high = self.box_
         bins = np.array([self._bins(lag) for lag in range(level + 1)], np.int32)
-        return _locate(
-            samples, tuple(low), tuple((1 / np.diff(self.box_, axis=0)[0]).astype(np.float32)), bins
+        return locate(
+            samples, tuple(low.astype(np.float32)), tuple((1 / (high - low)).astype(np.float32)), bins
         )
 
     def _decide(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         cells = self._locate(samples, self.focus)
         labels, confidence = np.empty(cells.shape, np.uint8), np.empty(cells.shape, np.float32)
         for level, table in enumerate(self._tables):
-            _read(
-                table, cells, level, level + 1 if level < self.focus else cells.shape[1], labels, confidence
-            )
+            read(table, cells, level, level + 1 if level < self.focus else cells.shape[1], labels, confidence)
         return labels, confidence
 
     def _posteriors(self, samples: np.ndarray) -> np.ndarray:
@@ -188,7 +185,7 @@ class GridPerceptor(Perceptor):
         return posteriors
 
     def _state(self) -> dict[str, np.ndarray]:
-        arrays = {"box": self.box_}
+        arrays: dict[str, np.ndarray] = {"box": self.box_}
         for level in range(self.focus + 1):
             arrays |= {f"occupied{level}": self.occupied_[level], f"tally{level}": self.tallies_[level]}
         return arrays
@@ -199,37 +196,3 @@ class GridPerceptor(Perceptor):
         self.occupied_ = [arrays[f"occupied{level}"] for level in range(self.focus + 1)]
         self.tallies_ = [arrays[f"tally{level}"] for level in range(self.focus + 1)]
         self._derive()
-
-
-def _pack(labels: np.ndarray, posteriors: np.ndarray) -> np.ndarray:
-    return (np.minimum(posteriors, 1) * _STEPS).astype(np.uint32) << 8 | labels.astype(np.uint32)
-
-
-@kernel
-def _locate(
-    samples: np.ndarray, low: tuple[np.float32, ...], scale: tuple[np.float32, ...], bins: np.ndarray
-) -> np.ndarray:
-    frames, time, _ = samples.shape
-    axes = len(low)  # known when compiling, which lets the loop over time vectorise
-    flat, cells = samples.reshape(frames, time * axes), np.zeros((frames, time), np.int32)
-    for f in range(frames):
-        for lag in range(len(bins)):
-            size, source, target = np.float32(bins[lag]), flat[f], cells[f, lag:]
-            for n in range(time - lag):
-                cell = target[n]
-                for a in range(axes):
-                    place = (source[n * axes + a] - low[a]) * scale[a] * size
-                    place = min(place if place > 0 else np.float32(0), size - np.float32(1))
-                    cell = np.int32(cell * bins[lag] + np.int32(place))
-                target[n] = cell
-    return cells
-
-
-@kernel
-def _read(
-    table: np.ndarray, cells: np.ndarray, start: int, stop: int, labels: np.ndarray, confidence: np.ndarray
-) -> None:
-    for f in range(len(cells)):
-        for n in range(np.uint64(start), np.uint64(min(stop, cells.shape[1]))):
-            entry = table[np.uint32(cells[f, n])]
-            labels[f, n], confidence[f, n] = entry & 255, np.float32(entry >> 8) * np.float32(1 / _STEPS)

@@ -4,6 +4,8 @@ import copy
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
+
 from cds_gym import perception
 from cds_gym.checks import number
 from cds_gym.perception.base import Perceptor
@@ -50,10 +52,13 @@ class ModelLibrary:
 
     def save(self, path: str | Path) -> None:
         """Write all the models to one NPZ file."""
-        entries, arrays = [], {}
+        entries = []
+        arrays: dict[str, np.ndarray] = {}
         for index, ((rate, _), model) in enumerate(self._models.items()):
             kind = type(model).__name__
-            entries.append({"rate": rate, "kind": kind, "version": model.version, "settings": model.settings()})
+            entries.append(
+                {"rate": rate, "kind": kind, "version": model.version, "settings": model.settings()}
+            )
             arrays |= {f"{index}/{name}": array for name, array in model.arrays().items()}
         save_arrays(path, _KIND, _VERSION, {"models": entries}, arrays)
 
@@ -69,7 +74,9 @@ class ModelLibrary:
                     raise ValueError(f"{path} holds a {name!r}: pass that class in classes")
                 kind = own.get(name) or getattr(perception, name)
                 if entry["version"] != kind.version:
-                    raise ValueError(f"{path} holds a {name} of version {entry['version']}, not {kind.version}")
+                    raise ValueError(
+                        f"{path} holds a {name} of version {entry['version']}, not {kind.version}"
+                    )
                 part = {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}
                 library.add(entry["rate"], kind.from_arrays(entry["settings"], part))
         except (KeyError, TypeError) as error:

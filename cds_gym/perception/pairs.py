@@ -1,4 +1,4 @@
-"""The nonlinear part of the sequence model: what each pair of an earlier and a present state adds to the mean."""
+"""The nonlinear part of the sequence model: what an earlier and a present state together add to the mean."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ OUTLIER_POWER = 3.0  # an innovation's weight falls once its power is this many 
 
 
 def pair_means(innovations: np.ndarray, cells: list[np.ndarray], states: int) -> np.ndarray:
-    """Fit a table for each lag, [lags, axes, states + 1, states], and take it out of `innovations` [axes, symbols]."""
+    """Fit tables [lags, axes, states + 1, states], and take them out of `innovations` [axes, symbols]."""
     tables = np.zeros((len(cells), len(innovations), states + 1, states))
     weights = np.ones(innovations.shape[1], np.float32)
     # The second sweep plays down impulses, which the first cannot yet tell from rare pairs.
@@ -38,7 +38,7 @@ def shrunk(means: np.ndarray, counts: np.ndarray, variance: float) -> np.ndarray
 
 
 def effects(sums: np.ndarray, mass: np.ndarray, variance: float) -> np.ndarray:
-    """The cells' means as the present state's effect, the earlier one's and their interaction, each shrunk."""
+    """Cells' means as the present state's effect, the earlier one's and their interaction, each shrunk."""
     table = np.zeros_like(sums)
     for axis in (-2, -1, ()):
         counts = mass.sum(axis=axis, keepdims=True) + 1e-9

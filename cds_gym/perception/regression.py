@@ -113,7 +113,7 @@ def _windows(products: np.ndarray, focus: int) -> np.ndarray:
 
 @lru_cache
 def _variables(focus: int, dimension: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The target and then the regressors as sums of a window's entries, their offsets, and which look ahead."""
+    """The target and the regressors as sums of a window's entries; their offsets; which look ahead."""
     residual, mean = np.eye(4 * focus + 2).reshape(2 * focus + 1, 2, -1).swapaxes(0, 1)
     rows = [residual[focus], *residual[:focus], *mean[: focus + 1], *(residual + mean)[focus + 1 :]]
     offsets = np.repeat(np.r_[0, -focus:0, -focus : focus + 1], dimension)

@@ -27,14 +27,15 @@ def label_frames(sent: ArrayLike, situations: int) -> np.ndarray:
     array = np.asarray(sent)
     if array.dtype.kind not in "iu" or array.ndim == 0 or array.size == 0:
         raise ValueError(
-            f"sent must be a non-empty array of integers [..., time], not {array.dtype} of shape {array.shape}"
+            f"sent must be a non-empty array of integers [..., time], "
+            f"not {array.dtype} of shape {array.shape}"
         )
     if array.min() < 0 or array.max() >= situations:
         raise ValueError(
             f"sent must hold labels from 0 to {situations - 1} (situations={situations}), "
             f"not {array.min()} to {array.max()}"
         )
-    return np.require(array.reshape(-1, array.shape[-1]), np.uint8, "CW")
+    return np.require(array.reshape(-1, array.shape[-1]), np.uint8, ["C", "W"])
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class Layout:
     def samples(self, frames: np.ndarray) -> np.ndarray:
         """Frames as float32 [frames, time, axes], real and imaginary parts side by side. May be a view."""
         with np.errstate(over="ignore"):
-            samples = np.require(frames, np.complex64 if self.is_complex else np.float32, "CW")
+            samples = np.require(frames, np.complex64 if self.is_complex else np.float32, ["C", "W"])
         samples = samples.view(np.float32)
         if not -MAX_MAGNITUDE < samples.min() <= samples.max() < MAX_MAGNITUDE:
             raise ValueError(f"received must be finite (no NaN) and under {MAX_MAGNITUDE:g} in magnitude")

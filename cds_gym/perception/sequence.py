@@ -20,13 +20,13 @@ RECENT_SYMBOLS = 2**17  # labelled symbols kept for the parts of the model that 
 class SequencePerceptor(Perceptor):
     """Predicts each sample from its neighbours within `focus`, and decides whole frames on a trellis.
 
-    The model has four parts, each shrunk towards the simpler model as far as chance explains it: linear
-    taps for each position (`regression`), nonlinear means for pairs of states (`pairs`), transition
-    priors (`states`), and a noise law with learned tails, skew and signal-dependent scale (`density`). Focus 0 is
+    The model has four parts, each shrunk towards a simpler one as far as chance explains it: linear taps
+    for each position (`regression`), nonlinear means for pairs of states (`pairs`), transition priors
+    (`states`), and a noise law with learned tails, skew and signal-dependent scale (`density`). Focus 0 is
     the memoryless decision. The taps use all the labelled frames; the rest use the latest 131,072 symbols.
 
     Args:
-        focus: How many earlier situations and samples, and how many later samples, a prediction uses: 0 to 4.
+        focus: How many earlier situations and samples, and how many later samples, a prediction uses.
         situations: The number of labels, up to 64.
     """
 
@@ -66,7 +66,7 @@ class SequencePerceptor(Perceptor):
 
     def _restart(self, length: int) -> None:
         self.frames_ = 0
-        self.products_ = np.zeros(())
+        self.products_: np.ndarray = np.zeros(())
         self.samples_ = np.empty((0, length, self.layout_.axes), np.float32)
         self.labels_ = np.empty((0, length), np.uint8)
 
@@ -90,7 +90,7 @@ class SequencePerceptor(Perceptor):
         """Fit the model to the running sums and the recent frames."""
         labels, length = self.labels_, self.labels_.shape[1]
         self._priors, dependence = transition_priors(labels, self.counts_)
-        # Where situations persist, later samples repeat the present one, and the trellis would count them twice.
+        # Where situations persist, later samples repeat the present one: the trellis would count it twice.
         self._lookahead_ridge = 10 * dependence**2
         taps = solve(self.products_, self.frames_, length, self._lookahead_ridge)
         filtered = filter_frames(self.samples_, self.origin_, self._sample_filter(taps.samples))
@@ -104,7 +104,7 @@ class SequencePerceptor(Perceptor):
         self._decoder = self._assemble(taps, self._density.time_precision)
 
     def _sample_filter(self, taps: np.ndarray) -> np.ndarray:
-        """A filter on the user's samples whose outputs are all the taps' sum, then the later samples' part."""
+        """A filter on the user's samples that gives the taps' sum, then the later samples' part of it."""
         is_later = np.arange(2 * self.focus + 1)[:, None, None] > self.focus
         return _time_last(np.concatenate([taps, taps * is_later], axis=2) * self.gain_)
 
@@ -144,8 +144,9 @@ class SequencePerceptor(Perceptor):
         labels, confidence = np.empty(pieces.shape[:2], np.uint8), np.empty(pieces.shape[:2], np.float32)
         posteriors = np.empty((len(pieces) * with_posteriors, length, trellis.priors.shape[1]), np.float32)
         search(trellis, filter_frames(pieces, self.origin_, taps), labels, confidence, posteriors)
-        results = [posteriors[..., : self.situations]] if with_posteriors else [labels, confidence]
-        return [_joined(result, time) for result in results]
+        if with_posteriors:
+            return [_joined(posteriors[..., : self.situations], time)]
+        return [_joined(labels, time), _joined(confidence, time)]
 
     def _decide(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         labels, confidence = self._search(samples, with_posteriors=False)
@@ -177,7 +178,7 @@ def _starts(time: int, length: int, stride: int) -> np.ndarray:
 
 
 def _pieces(frames: np.ndarray, length: int, stride: int) -> np.ndarray:
-    """Frames cut into pieces of `length`, `stride` apart; each frame's last piece ends where the frame does."""
+    """Frames cut into pieces of `length`, `stride` apart; the last piece ends where its frame does."""
     if frames.shape[1] == length:
         return frames
     index = _starts(frames.shape[1], length, stride)[:, None] + np.arange(length)

@@ -1,5 +1,8 @@
 """The sequence perceptor's inner loops: a filter along time, and forward-backward on a pruned trellis."""
 
+# Numba's stubs count an intrinsic's typing context among its arguments.
+# mypy: disable-error-code="call-arg"
+
 from typing import NamedTuple
 
 import numpy as np

@@ -96,9 +96,7 @@ def test_sequence_is_near_the_exact_map_detector_and_nothing_beats_it(name):
     size, focus = channel.situations, min(len(channel.taps) - 1, 2)
     perceptors = [SequencePerceptor(focus, size), SequencePerceptor(4, size), GridPerceptor(0, size)]
     exact, matched, deepest, grid = error_rates(channel, 2027, 400, perceptors)
-    print(
-        f"{name}: MAP {exact:.2e}; focus {focus} {matched / exact:.2f}, focus 4 {deepest / exact:.2f} times that"
-    )
+    print(f"{name}: MAP {exact:.2e}; focus {focus}: ×{matched / exact:.2f}; focus 4: ×{deepest / exact:.2f}")
     assert exact > 2e-3  # about a hundred errors or more, or the ratios below would be noise
     assert max(matched, deepest) <= 1.5 * exact
     assert min(matched, deepest, grid) >= 0.93 * exact
