@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cds_gym.fiber.butterflies import FLOATS, WIDTH
-from cds_gym.fiber.fused import split_steps
+from cds_gym.fiber.fused import pack, split_steps, unpack
 from cds_gym.fiber.gaussian import add_gaussian
 
 _SHORTEST = 4 * WIDTH
@@ -39,7 +39,7 @@ class FusedFields:
         count, self._samples = fields.shape
         self._inside = _inside(self._samples)
         self._data = _aligned_zeros(count, 2 * _transform_size(self._samples))
-        _interleaved(self._data[:, : len(self._inside)])[...] = _whole_vectors(fields)
+        pack(np.require(fields, np.complex64, ["C", "W"]), self._data)
 
     def step(self, phases: np.ndarray, spread: float) -> None:
         """For each of `phases`, rotate every sample x by phase·|x|² and then disperse by `spread`."""
@@ -52,8 +52,9 @@ class FusedFields:
 
     def read(self) -> np.ndarray:
         """The fields as they now are."""
-        parts = np.ascontiguousarray(_interleaved(self._data[:, : len(self._inside)]))
-        return parts.view(np.complex64).reshape(len(parts), -1)[:, : self._samples]
+        fields = np.empty((len(self._data), self._samples), np.complex64)
+        unpack(self._data, fields)
+        return fields
 
 
 class TorchFields:
@@ -100,21 +101,11 @@ def _aligned_zeros(rows: int, columns: int) -> np.ndarray:
     return spare[start : start + rows * columns].reshape(rows, columns)
 
 
-def _whole_vectors(fields: np.ndarray) -> np.ndarray:
-    """Complex fields, filled up with zeros, as [field, vector, pair, even or odd, real or imaginary]."""
-    if short := -fields.shape[1] % WIDTH:
-        fields = np.pad(fields, ((0, 0), (0, short)))
-    return np.ascontiguousarray(fields, np.complex64).view(np.float32).reshape(len(fields), -1, 4, 2, 2)
-
-
-def _interleaved(data: np.ndarray) -> np.ndarray:
-    """A view like `_whole_vectors` of the fused layout, whose lanes hold samples 0, 2, 4, 6, 1, 3, 5, 7."""
-    return data.reshape(len(data), -1, 2, 2, 4).swapaxes(2, 4)
-
-
 @lru_cache(maxsize=4)
 def _inside(samples: int) -> np.ndarray:
-    return _whole_vectors(np.full((1, samples), 1 + 1j, np.complex64)).swapaxes(2, 4).flatten()
+    inside = np.zeros((1, -(-samples // WIDTH) * FLOATS), np.float32)
+    pack(np.full((1, samples), 1 + 1j, np.complex64), inside)
+    return inside[0]
 
 
 def _bit_reversed(count: int) -> np.ndarray:

@@ -13,6 +13,30 @@ _CACHED_VECTORS = 256  # 16 KB
 
 
 @kernel
+def pack(fields: np.ndarray, data: np.ndarray) -> None:
+    """Copy complex fields into the filter's layout."""
+    for row in range(len(fields)):
+        for sample in range(fields.shape[1]):
+            value, at = fields[row, sample], _place(sample)
+            data[row, at], data[row, at + np.uint64(bf.WIDTH)] = value.real, value.imag
+
+
+@kernel
+def unpack(data: np.ndarray, fields: np.ndarray) -> None:
+    """The inverse of `pack`."""
+    for row in range(len(fields)):
+        for sample in range(fields.shape[1]):
+            at = _place(sample)
+            fields[row, sample] = complex(data[row, at], data[row, at + np.uint64(bf.WIDTH)])
+
+
+@inline
+def _place(sample: int) -> np.uint64:
+    """Where a sample's real part lies: a vector's lanes hold samples 0, 2, 4, 6, 1, 3, 5 and 7."""
+    return np.uint64((sample >> 3) * bf.FLOATS + (sample & 1) * 4 + (sample >> 1 & 3))
+
+
+@kernel
 def split_steps(
     fields: np.ndarray, inside: np.ndarray, phases: np.ndarray, twiddles: np.ndarray, response: np.ndarray
 ) -> None:

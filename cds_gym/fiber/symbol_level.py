@@ -9,7 +9,7 @@ from cds_gym.fiber.gaussian import random_keys
 from cds_gym.fiber.kerr_noise import add_noise
 from cds_gym.fiber.link import MAX_GUARD_SAMPLES, Link
 
-SYMBOL_LEVEL_VERSION = 2  # tables record it: raise it with any change to what this channel gives
+SYMBOL_LEVEL_VERSION = 1  # tables record it: raise it with any change to what this channel gives
 REFERENCE_GBPS = 208.0
 _CHUNK_SAMPLES = 1 << 15  # what stays in the processor's cache
 
