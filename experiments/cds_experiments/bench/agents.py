@@ -1,0 +1,39 @@
+"""Each agent's decisions on its own environment, after brief training."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from cds_agents import AGENTS
+from cds_experiments.bench.timing import Row, measure, peak_mb
+from cds_experiments.imports import find_agent
+from cds_experiments.run import isolated
+from cds_experiments.scoring import Scorer
+from cds_experiments.sources import EnvSource
+from cds_experiments.trainer import Trainer
+
+_SELECTORS = ("cognitive-learning", "meta-learning", "meta-learning-online", "linucb", "single-best")
+_HOME = dict.fromkeys(("ga", "cbr-ga"), "CognitiveRadio-v0") | dict.fromkeys(
+    _SELECTORS, "AlgorithmSelection-v0"
+)
+_TRAINING_STEPS = 512
+
+
+def cases(quick: bool) -> Iterator[Row]:
+    """The mean decision of a test episode on one thread, as `compare` runs it; and batches where allowed."""
+    for name in ("cds", "ga") if quick else AGENTS:
+        source = EnvSource(_HOME.get(name, "FiberOFDM-v0"))
+        with isolated(0):
+            env, scorer = source.make("train"), Scorer(source, 1)
+            agent = find_agent(name)(env, 0)
+            agent.learn(Trainer(source, 0, agent), _TRAINING_STEPS)
+            seconds = min(scorer.example(agent)[1] for _ in range(2))
+            rows = [
+                Row(f"{name}, alone", seconds * 1e6, "µs/decision", peak_mb(partial(scorer.example, agent)))
+            ]
+            for count in (100, 1000) if agent.batched and source.native and not quick else ():
+                observations = np.array([env.reset(seed=seed)[0] for seed in range(count)])
+                decide = partial(agent.predict, observations, agent.predict(observations)[1])
+                rows.append(measure(f"{name}, {count:,} at once", decide, count, "µs/decision"))
+        yield from rows

@@ -1,0 +1,61 @@
+"""Environment steps under random actions, resets included, against CartPole-v1."""
+
+from collections.abc import Iterator
+
+import gymnasium as gym
+
+from cds_experiments.bench.timing import Call, Row, measure
+from cds_gym import ENV_IDS
+
+CONTROL_IDS = ("FiberOFDM-v0", "NGNLE-v0")
+_REAL_RECEIVERS = (("FiberOFDM-v0", "symbol"), ("NGNLE-v0", "symbol"), ("FiberOFDM-v0", "waveform"))
+_STEPS = 1024  # eight whole episodes
+_VECTOR_STEPS = 129  # one episode, and the step that starts the next
+
+
+def cases(quick: bool) -> Iterator[Row]:
+    """Each environment singly, then the batched ones, then the fidelities that run a real receiver."""
+    for env_id in ENV_IDS:
+        peer = {"CartPole": _stepping(gym.make("CartPole-v1"), _STEPS)}
+        row = measure(env_id, _stepping(gym.make(env_id), _STEPS), _STEPS, "µs/step", peer)
+        yield row.at_least(3) if env_id in CONTROL_IDS else row
+    for env_id in CONTROL_IDS:
+        for count in (16,) if quick else (16, 1024, 10_240):
+            peer = {"CartPole": _batch_stepping("CartPole-v1", count, _VECTOR_STEPS)}
+            ours = _batch_stepping(env_id, count, _VECTOR_STEPS)
+            row = measure(f"{env_id} × {count:,}", ours, count * _VECTOR_STEPS, "ns/step", peer)
+            yield row.at_least(2) if count == 1024 else row
+    for env_id, fidelity in _REAL_RECEIVERS:
+        steps = 1 if quick else 4
+        call = _stepping(gym.make(env_id, fidelity=fidelity), steps)
+        yield measure(f"{env_id}, {fidelity}", call, steps, "ms/step")
+        if not quick:
+            call = _batch_stepping(env_id, 4, 1, fidelity=fidelity)
+            yield measure(f"{env_id} × 4, {fidelity}", call, 4, "ms/step")
+
+
+def _stepping(env: gym.Env, steps: int) -> Call:
+    env.reset(seed=0)
+    env.action_space.seed(0)
+    actions = [env.action_space.sample() for _ in range(steps)]
+
+    def run() -> None:
+        for action in actions:
+            _, _, terminated, truncated, _ = env.step(action)
+            if terminated or truncated:
+                env.reset()
+
+    return run
+
+
+def _batch_stepping(env_id: str, count: int, steps: int, **settings: str) -> Call:
+    envs = gym.make_vec(env_id, count, "vector_entry_point", **settings)  # type: ignore[arg-type]
+    envs.reset(seed=0)
+    envs.action_space.seed(0)
+    actions = [envs.action_space.sample() for _ in range(steps)]
+
+    def run() -> None:
+        for batch in actions:
+            envs.step(batch)
+
+    return run

@@ -1,0 +1,78 @@
+"""Timing a call, and the row that reports it."""
+
+import math
+import time
+import tracemalloc
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+Call = Callable[[], object]
+
+ROUND_SECONDS = 0.15
+ROUNDS = 3
+_SECONDS_IN = {"ns": 1e-9, "µs": 1e-6, "ms": 1e-3, "s": 1.0}
+
+
+@dataclass(frozen=True)
+class Row:
+    """One measurement. `ratio` is how many times as fast it is as the fastest of `against`."""
+
+    case: str
+    value: float
+    unit: str
+    peak_mb: float = math.nan
+    against: str = ""
+    ratio: float = math.nan
+    target: str = ""
+    met: bool | None = None
+
+    def at_least(self, ratio: float) -> "Row":
+        """With a target for the ratio, which stays open if no peer is installed."""
+        return replace(
+            self, target=f"≥ {ratio:g}×", met=None if math.isnan(self.ratio) else self.ratio >= ratio
+        )
+
+    def under(self, limit: float) -> "Row":
+        """With a limit on the value."""
+        return replace(self, target=f"< {limit:g}", met=self.value < limit)
+
+
+def measure(
+    case: str, call: Call, count: int, unit: str, peers: Mapping[str, Call | None] | None = None
+) -> Row:
+    """The best time of `call` for each of its `count` items, in a `unit` such as "ns/sample".
+
+    `peers` do the same work, or are None where they are not installed. All take turns, so that a slow
+    spell of the machine hits each alike, and a first call that compiles or fills a cache is never the best.
+    """
+    present = {name: peer for name, peer in (peers or {}).items() if peer}
+    calls = [call, *present.values()]
+    rounds = [[_best_seconds(each) for each in calls] for _ in range(ROUNDS)]
+    ours, *theirs = (
+        min(times) / count / _SECONDS_IN[unit.split("/")[0]] for times in zip(*rounds, strict=True)
+    )
+    figures = dict(zip(present, theirs, strict=True))
+    against = ", ".join(
+        f"{name} {figures[name]:,.4g}" if name in figures else f"{name} missing" for name in peers or {}
+    )
+    return Row(case, ours, unit, peak_mb(call), against, min(theirs, default=math.nan) / ours)
+
+
+def peak_mb(call: Call) -> float:
+    """The most memory that one call holds at once in Python, NumPy and numba. torch's is not seen."""
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1] / 1e6
+    finally:
+        tracemalloc.stop()
+
+
+def _best_seconds(call: Call) -> float:
+    times: list[float] = []
+    deadline = time.perf_counter() + ROUND_SECONDS
+    while not times or time.perf_counter() < deadline:
+        began = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - began)
+    return min(times)

@@ -1,0 +1,41 @@
+"""Where the time of `compare` goes on FiberOFDM-v0: its default agents, one seed, one process."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+
+import pandas as pd
+
+from cds_experiments.bench.timing import Row
+from cds_experiments.experiment import AgentSpec, EnvSpec, Experiment, run_experiment
+from cds_experiments.report import write_report
+
+_AGENTS = ("cds", "ppo", "dqn", "fixed", "random")
+_WARM_UP_STEPS = 256
+
+
+def cases(quick: bool) -> Iterator[Row]:
+    """The targets apply at the default 200,000 steps. Imports and compiling come before the clock starts."""
+    _compare(_WARM_UP_STEPS)
+    for steps in (2000,) if quick else (20_000, 200_000):
+        seconds, runs = _compare(steps)
+        training = runs["learner_seconds"] + runs["env_seconds"]
+        for agent in ("ppo", "dqn"):
+            each = training[agent] / runs["train_steps"][agent]
+            yield Row(f"{agent} training, {steps:,} steps", each * 1e6, "µs/step")
+        in_env, outside = runs["env_seconds"]["ppo"] / training["ppo"], 1 - training.sum() / seconds
+        for part, share, limit in (
+            ("the environment in ppo's training", in_env, 10),
+            ("evaluation, logging and the report", outside, 15),
+        ):
+            row = Row(f"{part}, {steps:,} steps", 100 * share, "%")
+            yield row.under(limit) if steps == Experiment.steps else row
+
+
+def _compare(steps: int) -> tuple[float, pd.DataFrame]:
+    experiment = Experiment([EnvSpec("FiberOFDM-v0")], [AgentSpec(name) for name in _AGENTS], steps, seeds=1)
+    with tempfile.TemporaryDirectory() as folder:
+        began = time.perf_counter()
+        results = run_experiment(experiment, folder, jobs=1)
+        write_report(results)
+        return time.perf_counter() - began, results.runs.set_index("agent")
