@@ -54,8 +54,8 @@ def _find_header(lines: list[str], recording: Recording) -> tuple[str, list[list
     def merit(delimiter: str, row: int) -> tuple[int, bool, bool, int]:
         names = tables[delimiter][row]
         roles = recording.roles_among(names)
-        # A title may use the same words, but it has no delimiters and lies further from the values.
-        return roles, len(names) > 1, delimiter != " ", row if roles else -row
+        # A title may use the same words, but only with spaces between them.
+        return roles, len(names) > 1, delimiter != " ", -row
 
     delimiter, header = max(
         (

@@ -3,7 +3,6 @@
 import cmath
 import math
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -141,11 +140,13 @@ def _number(cell: Any, decimal: str) -> complex:
         text = cell.translate(_SPELLINGS[decimal]).replace(" + ", "+").replace(" - ", "-").replace("+-", "-")
         # Python would read a lone "j" as a number, "1_2" as twelve, and a spreadsheet's "(5)" as plus five.
         if text.strip(" +-jJ()") and "_" not in text and ("(" not in text or "j" in text):
-            with suppress(ValueError):
+            try:
                 return complex(text)
+            except ValueError:
+                return cmath.nan
     elif isinstance(cell, int | float | complex | np.number):
         return complex(cell)
-    return complex("nan")
+    return cmath.nan
 
 
 def _is_missing(cell: Any) -> bool:
