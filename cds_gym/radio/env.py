@@ -60,7 +60,7 @@ class CognitiveRadioEnv(gym.Env):
         self.action_space = (
             gym.spaces.Discrete(len(self._coarse))
             if discrete
-            else gym.spaces.MultiDiscrete(self.rules.levels)
+            else gym.spaces.MultiDiscrete(list(self.rules.levels))
         )
         low, high = np.zeros(len(Meter), np.float32), np.ones(len(Meter), np.float32)
         low[: Meter.BER], high[: Meter.BER] = -METER_LIMIT, METER_LIMIT

@@ -80,7 +80,7 @@ def orthogonal_array(level_counts: Sequence[int]) -> tuple[str, np.ndarray]:
     arrays = {name: np.asarray(pydoe.get_orthogonal_array(name)) for name in pydoe.list_orthogonal_arrays()}
     for name, array in sorted(arrays.items(), key=lambda item: len(item[1])):
         free = {count: iter(np.flatnonzero(array.max(axis=0) + 1 == count)) for count in level_counts}
-        columns = [next(free[count], -1) for count in level_counts]
+        columns = [int(next(free[count], -1)) for count in level_counts]
         if -1 not in columns:
             if math.prod(level_counts) <= len(array):
                 return "full factorial", full_factorial(level_counts)
