@@ -18,11 +18,12 @@ for _id, (_single, _vector) in _ENTRY_POINTS.items():
     register(_id, _single, vector_entry_point=_vector, order_enforce=False, disable_env_checker=True)
 
 
-def calibrate(env_id: str, **settings: Any) -> Path:
-    """Make sure that a table covers `gym.make(env_id, **settings)`, and return its file.
+def calibrate(env_id: str, **settings: Any) -> list[Path]:
+    """Make sure that tables cover `gym.make(env_id, **settings)`, and return their files.
 
-    For FiberOFDM-v0 and NGNLE-v0. A missing table is measured into the cache, under a progress bar.
+    For FiberOFDM-v0 and NGNLE-v0. A missing table is measured into the cache, under a progress bar. There is
+    one table, except that a recording has one for each split.
     """
-    from cds_gym.control.calibration import calibrate_setup, setup_of
+    from cds_gym.control.calibration import calibrate_setup, setups_of
 
-    return calibrate_setup(setup_of(env_id, settings))
+    return [calibrate_setup(setup) for setup in setups_of(env_id, settings)]

@@ -15,6 +15,11 @@ def kernel(function: Callable[..., Any]) -> Any:
     return njit(cache=True, **_OPTIONS)(function)  # type: ignore[call-overload]
 
 
+def lean_kernel(function: Callable[..., Any]) -> Any:
+    """A `kernel` that allocates nothing, and so can skip the atomic reference counts on its arrays."""
+    return njit(cache=True, _nrt=False, **_OPTIONS)(function)  # type: ignore[call-overload]
+
+
 def inline(function: Callable[..., Any]) -> Any:
     """Compile `function` into each kernel that calls it."""
     return njit(forceinline=True, **_OPTIONS)(function)  # type: ignore[call-overload]

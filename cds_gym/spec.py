@@ -6,6 +6,8 @@ from typing import Any
 
 import gymnasium as gym
 
+SPLITS = ("train", "validation", "test")  # the shares of measured data that an environment keeps apart
+
 HOLD = 8  # actions 0 to 16 change the rate by (action − HOLD) steps
 RAISE_FOCUS = 17
 LOWER_FOCUS = 18

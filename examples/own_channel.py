@@ -14,8 +14,9 @@ def echo(sent: np.ndarray, memory: float, noise: float, rng: np.random.Generator
     return field**2 + rng.laplace(scale=noise**0.5, size=sent.shape)
 
 
-# Short blocks and a channel that never drifts shorten the calibration. Its table is kept for later runs.
+# Few rates, short blocks and a channel that never drifts shorten the calibration. Its table is kept for later runs.
 settings = {"channel": echo, "situations": 2, "nominal_noise": 0.01, "scenario": "paper", "frames": 64}
+settings["rates"] = [95, 100]
 
 
 def hold_the_rate(fidelity: str) -> None:

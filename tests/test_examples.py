@@ -17,8 +17,6 @@ SHOWS = {
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
 def test_example_runs(path, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    if path.stem == "own_channel":  # rates this close need a table of one node, not eighty
-        monkeypatch.setattr("cds_gym.ngnle.env.RATES", (52.0, 52.001))
     runpy.run_path(str(path), run_name="__main__")
     errors = [float(error) for error in re.findall(r"error (?:rate )?(\d\S+)", capsys.readouterr().out)]
     if path.stem in SHOWS:

@@ -80,7 +80,10 @@ class Executive:
     """Turns each cycle's `Percept` into the next action of the control environments."""
 
     def __init__(
-        self, rules: ControlRules, policy: Policy | None = None, internal_reward: InternalReward = error_per_rate
+        self,
+        rules: ControlRules,
+        policy: Policy | None = None,
+        internal_reward: InternalReward = error_per_rate,
     ) -> None:
         self.rules, self.policy, self.internal_reward = rules, policy or Policy(), internal_reward
         self.mode = Mode.PRE_ADAPTIVE
@@ -91,6 +94,9 @@ class Executive:
         self._previous: Percept | None = None
         self._before_raise: Percept | None = None  # where the last, lower focus level ended
         self._steady_error: float | None = None
+        self._failures: list[
+            tuple[int, int]
+        ] = []  # the (focus, rate index) of each block that failed since waking
         self._return_to: int | None = None  # a rate index to go back to before the focus level is lowered
 
     def decide(self, percept: Percept) -> int:
@@ -109,6 +115,7 @@ class Executive:
                 return self._search_downwards(percept)
             self._reference = percept.rate_index - 1
             self._before_raise = self._steady_error = self._return_to = None
+            self._failures = []
             self.mode = Mode.ENVIRONMENTAL
         self.prospects = [self._prospect(percept, 0)]
         self.reward = self.internal_reward(self.prospects[0])  # line 16
@@ -139,10 +146,17 @@ class Executive:
         """Pre-adaptive actions (section 5.2.1). At the lowest rate only another focus level can help."""
         if percept.rate_index > 0:
             return HOLD - min(self.policy.descent_steps, percept.rate_index)
-        return LOWER_FOCUS if percept.focus > 1 else RAISE_FOCUS if percept.focus < min(1, self._top_focus) else HOLD
+        return (
+            LOWER_FOCUS
+            if percept.focus > 1
+            else RAISE_FOCUS
+            if percept.focus < min(1, self._top_focus)
+            else HOLD
+        )
 
     def _back_off(self, percept: Percept) -> int:
         """One step down after a block that failed (the case study's third cycle)."""
+        self._failures.append((percept.focus, percept.rate_index))
         self.mode = Mode.ENVIRONMENTAL if percept.rate_index - 1 > self._reference else Mode.PRE_ADAPTIVE
         return HOLD - 1
 
@@ -155,7 +169,10 @@ class Executive:
 
     def _best_virtual_action(self, percept: Percept) -> int:
         """Lines 17 to 30: the steps up with the least internal reward, among those under the threshold."""
-        room = min(self.policy.virtual_actions, len(self.rules.rates) - 1 - percept.rate_index)
+        # The case study tries a failed rate once more, with a fresher model. A third try would go on for ever.
+        barred = [index for _, index in self._failures if self._failures.count((percept.focus, index)) > 1]
+        ceiling = min([len(self.rules.rates), *barred])
+        room = max(min(self.policy.virtual_actions, ceiling - 1 - percept.rate_index), 0)
         if self._growth is None:
             return min(room, 1)  # Eq. 17 needs a second rate
         self.prospects += [self._prospect(percept, steps) for steps in range(1, room + 1)]
@@ -176,7 +193,9 @@ class Executive:
         change = assurance - percept.assurance if steps else percept.assurance_change
         rates = self.rules.rates
         reference = rates[self._reference] if self._reference >= 0 else 2 * rates[0] - rates[1]
-        return Prospect(rates[percept.rate_index + steps], reference, percept.error * factor, assurance, change)
+        return Prospect(
+            rates[percept.rate_index + steps], reference, percept.error * factor, assurance, change
+        )
 
     def _internal_command(self, percept: Percept) -> int:
         """Lines 34 to 42: the next focus level, or steady state. A level that did not pay is given up."""

@@ -12,6 +12,7 @@ from cds_gym.control.grid import plan_axes
 from cds_gym.control.setup import Setup
 from cds_gym.control.shelf import NoTableError, find_table, table_name
 from cds_gym.control.survey import Survey
+from cds_gym.spec import SPLITS
 from cds_gym.storage import cache_folder
 
 CONTROL_IDS = ("FiberOFDM-v0", "NGNLE-v0")
@@ -21,6 +22,13 @@ def setup_of(env_id: str, settings: dict[str, Any]) -> Setup:
     """The control problem of `gym.make(env_id, **settings)`."""
     one_of("the environment to calibrate", env_id, CONTROL_IDS)
     return resolve_name(str(gym.spec(env_id).entry_point)).Options.read(settings)[0]
+
+
+def setups_of(env_id: str, settings: dict[str, Any]) -> list[Setup]:
+    """Every problem that an experiment with these settings meets: a recording's splits differ."""
+    if settings.get("recording") is None or "split" in settings:
+        return [setup_of(env_id, settings)]
+    return [setup_of(env_id, {**settings, "split": split}) for split in SPLITS]
 
 
 def calibrate_setup(setup: Setup, folder: Path | None = None, effort: float = 1.0) -> Path:

@@ -79,7 +79,7 @@ class ControlEnv(gym.Env):
             raise gym.error.ResetNeeded("call reset() before step(), and again when an episode is truncated")
         if loop.fidelity == "table":
             observation = np.empty(self._fields, np.float32)
-            reward, ber, rate, net_rate, power_db, focus, truncated, decoded, outage, rerouted = step_one(
+            reward, truncated, ber, rate, net_rate, power_db, focus, decoded, outage, rerouted = step_one(
                 loop.constants,
                 loop.settings,
                 loop.noise_terms,
@@ -89,7 +89,7 @@ class ControlEnv(gym.Env):
                 observation,
             )
             info = {
-                "focus": focus, "ber": ber, "rate": rate, "net_rate": net_rate, "power_db": power_db,
+                "ber": ber, "rate": rate, "net_rate": net_rate, "power_db": power_db, "focus": focus,
                 "decoded": decoded, "outage": outage, "rerouted": rerouted,
             }  # fmt: skip
         else:

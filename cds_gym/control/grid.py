@@ -1,7 +1,7 @@
 """Where a table's nodes lie, and which channel points a problem can reach."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from cds_gym.control.setup import Setup
 from cds_gym.control.world import build_world
 
 MAX_NODES = 2500
+_LONG_BLOCK = 10_000  # frames
 _ROUNDING = 1e-4  # in log10
 
 
@@ -19,27 +20,26 @@ class Axis:
     origin: float
     spacing: float
     nodes: int
-    gaps: tuple[int, ...]  # the measured distances, in nodes, from a block's point to its model's
     anchors: tuple[int, ...]  # the nodes at which stale and starved models are measured
+    measured_gaps: tuple[float, ...]  # from a block's point to its model's, in log10
+    gaps: tuple[float, ...]  # those that the loop interpolates between
+
+    def value(self, node: int, gap: float = 0.0) -> float:
+        """The noise or memory at a node, or at a gap from it. That stays close to the axis's range."""
+        offset = self.spacing * node + gap
+        return 10 ** (
+            self.origin + min(max(offset, -self.overhang), self.spacing * (self.nodes - 1) + self.overhang)
+        )
 
     @property
-    def values(self) -> np.ndarray:
-        """The noise or memory at each node."""
-        return 10 ** (self.origin + self.spacing * np.arange(self.nodes))
-
-    @property
-    def reach(self) -> int:
-        """The furthest that a model's point may lie from the block's, in nodes."""
-        return max(self.gaps)
-
-    def model_nodes(self, node: int) -> np.ndarray:
-        """The node of the model for each of `gaps`. None lies off the axis."""
-        return np.clip(node + np.array(self.gaps), 0, self.nodes - 1)
+    def overhang(self) -> float:
+        """How far past its ends an axis is measured, to serve the nodes between the outer anchors."""
+        return 0.0 if len(self.anchors) == self.nodes else 0.2
 
     def covers(self, need: "Extent") -> bool:
         """Whether the axis serves `need` without extrapolating."""
         top = self.origin + self.spacing * (self.nodes - 1)
-        slack = (need.low - self.origin, top - need.high, self.reach * self.spacing - need.leap)
+        slack = (need.low - self.origin, top - need.high, self.gaps[-1] - need.leap)
         return min(slack) > -_ROUNDING
 
 
@@ -51,14 +51,19 @@ class Extent:
     high: float
     leap: float
 
-    def axis(self, widest_gap: float, inner_gaps: tuple[int, ...], most_anchors: int) -> Axis:
-        """The axis with the fewest nodes that covers this extent."""
-        intervals = math.ceil((self.high - self.low - _ROUNDING) / widest_gap)
-        spacing = (self.high - self.low) / intervals if intervals else widest_gap
-        reach = min(math.ceil((self.leap - _ROUNDING / 2) / spacing), intervals)
-        gaps = {sign * gap for gap in (0, *inner_gaps, reach) if gap <= reach for sign in (-1, 1)}
+    def axis(self, widest_spacing: float, most_anchors: int, measured_gaps: int, gaps: int) -> Axis:
+        """The axis with the fewest nodes that covers this extent, with so many gaps to either side.
+
+        The gaps crowd near 0: most models are hardly stale, and the harm starts as the square of the gap.
+        """
+        intervals = math.ceil((self.high - self.low - _ROUNDING) / widest_spacing)
+        spacing = (self.high - self.low) / intervals if intervals else widest_spacing
         anchors = np.unique(np.linspace(0, intervals, most_anchors).round().astype(int))
-        return Axis(self.low, spacing, intervals + 1, tuple(sorted(gaps)), tuple(anchors.tolist()))
+        shares = (
+            np.linspace(-1, 1, 2 * count + 1) if intervals else np.zeros(1) for count in (measured_gaps, gaps)
+        )
+        measured, fine = (tuple((self.leap * share * abs(share)).tolist()) for share in shares)
+        return Axis(self.low, spacing, intervals + 1, tuple(anchors.tolist()), measured, fine)
 
 
 def extents(setup: Setup) -> tuple[Extent, Extent]:
@@ -81,8 +86,16 @@ def extents(setup: Setup) -> tuple[Extent, Extent]:
 def plan_axes(setup: Setup) -> tuple[Axis, Axis]:
     """The axes of a table for `setup`. A stale memory harms more than a stale noise, so it is measured more."""
     noise_need, memory_need = extents(setup)
-    noise = noise_need.axis(setup.node_spacing[0], (), 4)
-    memory = memory_need.axis(setup.node_spacing[1], (1, 2, 4), 8)
+    # Every gap at every anchor takes a block to fit on, so with very long blocks there are fewer of both.
+    anchors, memory_gaps = (setup.anchors, 6) if setup.rules.frames < _LONG_BLOCK else ((2, 4), 3)
+    noise = noise_need.axis(setup.node_spacing[0], anchors[0], measured_gaps=1, gaps=3)
+    memory = memory_need.axis(setup.node_spacing[1], anchors[1], memory_gaps, gaps=9)
+    if not setup.smooth:
+        reach = round(memory_need.leap / memory.spacing)
+        whole_gaps = tuple(memory.spacing * gap for gap in range(-reach, reach + 1))
+        memory = replace(
+            memory, anchors=tuple(range(memory.nodes)), measured_gaps=whole_gaps, gaps=whole_gaps
+        )
     if noise.nodes * memory.nodes > MAX_NODES:
         raise ValueError(
             f"a table for these settings needs {noise.nodes} × {memory.nodes} nodes, and the limit is "

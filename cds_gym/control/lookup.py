@@ -11,6 +11,7 @@ from numba.extending import intrinsic
 from numpy import float32, uint64
 
 from cds_gym.control.cycle import SAMPLING, decodes, draw, normal
+from cds_gym.control.world import GAP_BINS
 from cds_gym.kernels import inline
 
 
@@ -35,13 +36,16 @@ class Column(IntEnum):
     SPREAD_DEVIATION = 15
 
 
+INTERPOLATED = 8  # the first so many columns; the rest change slowly, and are read at the nearest node
+
+
 @intrinsic
 def multilinear(_: Any, cells: Any, start: Any, strides: Any, fractions: Any) -> Any:
-    """Interpolate all columns at once between the cell at `start` and its neighbours along `strides`.
+    """Interpolate a cell's columns at once between the cell at `start` and its neighbours along `strides`.
 
     Numba leaves so short a loop scalar, so this states it in LLVM's portable vector type.
     """
-    columns = len(Column)
+    columns = INTERPOLATED
     result = types.UniTuple(types.float32, columns)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -71,36 +75,39 @@ def multilinear(_: Any, cells: Any, start: Any, strides: Any, fractions: Any) ->
 
 
 @inline
-def _locate(position: float32, last: float32, stride: int) -> tuple[uint64, float32]:
-    """The offset of the node below `position`, and how far past it that is. Only rounding is cut off."""
-    position = min(max(position, float32(0)), last)
+def _locate(position: float32, stride: int) -> tuple[uint64, float32]:
+    """The offset of the node below `position`, and how far past it that is."""
     node = np.int32(position)
     return uint64(node) * uint64(stride), position - float32(node)
 
 
+# A table covers all that its problem can reach, so these two cut off nothing but rounding.
 @inline
 def _present(constants: Any, axis: int, value: float32) -> tuple[uint64, float32]:
     position = (value - constants.origin[axis]) * constants.density[axis]
-    return _locate(position, constants.last_node[axis], constants.strides[4 + axis])
+    return _locate(min(max(position, float32(0)), constants.last_node[axis]), constants.strides[4 + axis])
 
 
 @inline
 def _staleness(constants: Any, axis: int, gap: float32) -> tuple[uint64, float32]:
-    reach = constants.reach[axis]
-    return _locate(gap * constants.density[axis] + reach, reach + reach, constants.strides[2 + axis])
+    nearest = np.int32(gap * constants.gap_density[axis] + float32(GAP_BINS + 0.5))
+    position = constants.gap_positions[axis, uint64(min(max(nearest, 0), 2 * GAP_BINS))]
+    return _locate(position, constants.strides[2 + axis])
 
 
 @inline
 def fresh_cell(constants: Any, cells: np.ndarray, focus: int, noise: float32, memory: float32) -> Any:
     """The cell of a model that is fully trained on this very channel point."""
     strides = constants.strides
-    (noise_start, noise_part), (memory_start, memory_part) = (
-        _present(constants, 0, noise),
-        _present(constants, 1, memory),
-    )
-    start = uint64(focus) * strides[0] + strides[1] + noise_start + memory_start
-    start += _staleness(constants, 0, float32(0))[0] + _staleness(constants, 1, float32(0))[0]
-    return multilinear(cells, start, (uint64(strides[4]), uint64(strides[5])), (noise_part, memory_part))
+    a, a_part = _present(constants, 0, noise)
+    b, b_part = _present(constants, 1, memory)
+    start = uint64(focus) * strides[0] + constants.fresh_start + a + b
+    return multilinear(cells, start, (uint64(strides[4]), uint64(strides[5])), (a_part, b_part))
+
+
+@inline
+def _four(cells: np.ndarray, at: uint64) -> tuple[float32, float32, float32, float32]:
+    return cells[at], cells[at + uint64(1)], cells[at + uint64(2)], cells[at + uint64(3)]
 
 
 @inline
@@ -113,11 +120,12 @@ def look_up(constants: Any, cells: np.ndarray, setting: Any, state: Any) -> None
     d, d_part = _present(constants, 1, state.memory)
     start = uint64(setting.focus) * strides[0] + uint64(state.history & 1) * strides[1] + a + b + c + d
     steps = (uint64(strides[2]), uint64(strides[3]), uint64(strides[4]), uint64(strides[5]))
-    (
-        error, near, far, doubt, spread, spread_of_few, error_deviation, estimate_deviation,
-        near_slope, far_slope, doubt_slope, spread_slope,
-        near_deviation, far_deviation, doubt_deviation, spread_deviation,
-    ) = multilinear(cells, start, steps, (a_part, b_part, c_part, d_part))  # fmt: skip
+    cell = multilinear(cells, start, steps, (a_part, b_part, c_part, d_part))
+    error, near, far, doubt, spread, spread_of_few, error_deviation, estimate_deviation = cell
+    nearest = c + d + uint64(c_part > 0.5) * steps[2] + uint64(d_part > 0.5) * steps[3]
+    rest = uint64(setting.focus) * strides[0] + uint64(2) * strides[1] + nearest
+    near_slope, far_slope, doubt_slope, spread_slope = _four(cells, rest)
+    near_deviation, far_deviation, doubt_deviation, spread_deviation = _four(cells, rest + uint64(4))
 
     bits = draw(state, SAMPLING)
     block_luck = error_deviation * normal(bits, 0)

@@ -14,12 +14,13 @@ from cds_gym.control.measure import measure
 from cds_gym.control.rules import ERROR_SPAN
 from cds_gym.control.setup import Block, Conditions, Setup
 from cds_gym.control.shelf import find_table
-from cds_gym.control.steps import FLAGS, FLOATS, command_all, look_up_all, settle_all
+from cds_gym.control.steps import INFO, command_all, look_up_all, settle_all
 from cds_gym.control.table import Table
 from cds_gym.control.world import build_world
 from cds_gym.spec import Field
 from cds_gym.threads import thread_map
 
+_INFO_KEYS = INFO.names or ()
 _BOUNDS = {
     Field.RATE: (-1, 1),
     Field.ERROR: (-ERROR_SPAN, ERROR_SPAN),
@@ -54,6 +55,7 @@ class Loop:
         if fidelity == "table":
             _ = self.table
         low, high = np.array([_BOUNDS.get(field, (0, 1)) for field in setup.rules.fields], np.float32).T
+        self._fields = len(low)
         self.observation_space = gym.spaces.Box(low, high)
         self.action_space = gym.spaces.Discrete(int(self.constants["actions"][0]))
 
@@ -97,16 +99,11 @@ class Loop:
 
     def settle(self, states: np.ndarray) -> Outcome:
         """Turn each state's measurement into an observation and a reward."""
-        constants, settings, count = self.constants, self.settings, len(states)
-        observations = np.empty((count, self.observation_space.shape[0]), np.float32)
-        floats, flags = np.empty((len(FLOATS), count)), np.empty((len(FLAGS), count), bool)
-        focus = np.empty(count, np.int64)
-        settle_all(constants, settings, states, observations, floats, focus, flags)
-        info = {"focus": focus}
-        for names, values in ((FLOATS, floats), (FLAGS, flags)):
-            for i, name in enumerate(names):
-                info[name] = values[i]
-        return Outcome(observations, info.pop("reward"), info.pop("truncated"), info)
+        count = len(states)
+        observations = np.empty((count, self._fields), np.float32)
+        rewards, truncated, infos = np.empty(count), np.empty(count, bool), np.empty(count, INFO)
+        settle_all(self.constants, self.settings, states, observations, rewards, truncated, infos)
+        return Outcome(observations, rewards, truncated, {key: infos[key] for key in _INFO_KEYS})
 
     def illegal(self, action: object) -> ValueError:
         """The error for an action outside the action space."""
@@ -157,7 +154,7 @@ class Loop:
             raise gym.error.ResetNeeded("call reset() before asking for the oracle")
         cells = self.table.cells
         path, rewards = oracle.plan(
-            self.constants, self.settings, self.noise_terms, cells, self.states[row : row + 1]
+            self.constants, self.settings, self.noise_terms, cells, self.states[[row]]
         )
         chosen = self.settings[path]
         return {

@@ -28,8 +28,11 @@ def plan(
     cells: np.ndarray,
     states: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The best settings for the episode of `states[0]`, and their expected rewards, by dynamic programming."""
-    fixed, state = constants[0], states.copy()[0]
+    """The best settings for the episode of `states[0]`, and their expected rewards, by dynamic programming.
+
+    It walks that state along the hidden path, so pass a copy.
+    """
+    fixed, state = constants[0], states[0]
     cycles, count = fixed.cycles, len(settings)
     rewards = np.empty((2, count), float32)  # if the rate is held, and if it is switched
     earned = np.full(count, -np.inf)  # the most that can be earned on the way to each setting

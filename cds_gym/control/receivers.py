@@ -1,5 +1,6 @@
 """The perceptor that an environment decides with: built-in by name, or the user's own."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
@@ -10,10 +11,9 @@ from cds_gym import perception
 from cds_gym.checks import one_of
 
 if TYPE_CHECKING:
-    from cds_gym.control.setup import Setup
+    from cds_gym.control.setup import Block, Setup
 
 BUILT_IN = {"sequence": "SequencePerceptor", "grid": "GridPerceptor", "voronoi": "VoronoiPerceptor"}
-MAX_FOCUS = 4
 
 
 def imported(name: str, value: Any) -> Any:
@@ -32,10 +32,16 @@ class Receiver:
 
     kind: type[perception.Perceptor]
     settings: dict[str, Any]
+    max_focus: int  # the highest level on offer, within the perceptor's complexity threshold
 
     @classmethod
-    def choose(cls, perceptor: Any, situations: int) -> "Receiver":
-        """Take a built-in name, a `Perceptor` class or instance, or "module:name" of either."""
+    def choose(
+        cls, perceptor: Any, situations: int, probe: Callable[[], "Block"] | None = None
+    ) -> "Receiver":
+        """Take a built-in name, a `Perceptor` class or instance, or "module:name" of either.
+
+        `probe` gives a small block, for channels whose observations may not be complex numbers.
+        """
         perceptor = imported("perceptor", perceptor)
         if isinstance(perceptor, str):
             one_of("perceptor", perceptor, BUILT_IN)
@@ -46,16 +52,15 @@ class Receiver:
             raise ValueError(
                 f"perceptor must be one of {', '.join(map(repr, BUILT_IN))} or a Perceptor, not {perceptor!r}"
             )
-        return cls(type(perceptor), {**perceptor.settings(), "focus": 0, "situations": situations})
+        kind, settings = type(perceptor), {**perceptor.settings(), "focus": 0, "situations": situations}
+        trial = kind(**settings)
+        if probe and isinstance(trial, perception.GridPerceptor):  # its cells multiply with the dimension
+            trial.fit(*probe()[::-1])
+        return cls(kind, settings, trial.max_focus)
 
     def make(self, focus: int) -> perception.Perceptor:
         """An unfitted perceptor at this focus level."""
         return self.kind(**{**self.settings, "focus": focus})
-
-    @property
-    def max_focus(self) -> int:
-        """The highest level on offer, within the perceptor's complexity threshold."""
-        return min(MAX_FOCUS, self.make(0).max_focus)
 
     @property
     def frames(self) -> int:

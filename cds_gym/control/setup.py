@@ -58,3 +58,7 @@ class Setup:
     memory: np.ndarray
     send_waveform: Callable[[Conditions, int, np.random.Generator], Block] | None = None
     node_spacing: tuple[float, float] = (0.1, 0.13)  # the widest gaps in a table, in log10 noise and memory
+    anchors: tuple[int, int] = (4, 8)  # the most nodes on each axis at which stale models are measured
+    smooth: bool = (
+        True  # False if neighbouring memory nodes are unrelated channels: then all pairs are measured
+    )

@@ -44,7 +44,9 @@ def _prefix(setup: Setup) -> str:
 
 def table_name(setup: Setup, axes: tuple[Axis, Axis]) -> str:
     """The file name for a table of `setup` on these axes."""
-    layout = [[round(axis.origin, 3), round(axis.spacing, 3), axis.nodes, axis.gaps] for axis in axes]
+    layout = [
+        [round(axis.origin, 3), round(axis.spacing, 3), axis.nodes, round(axis.gaps[-1], 3)] for axis in axes
+    ]
     return f"{_prefix(setup)}-{digest(layout)[:6]}.npz"
 
 

@@ -6,14 +6,15 @@ import numpy as np
 
 from cds_gym.control.cycle import command, settle
 from cds_gym.control.lookup import look_up
-from cds_gym.kernels import kernel
+from cds_gym.control.world import record
+from cds_gym.kernels import lean_kernel
 
-# What `settle_all` reports: its rows of floats and of flags, and the focus levels. All but the reward are info.
-FLOATS = ("reward", "ber", "rate", "net_rate", "power_db")
-FLAGS = ("truncated", "decoded", "outage", "rerouted")
+INFO = record(
+    ber="f8", rate="f8", net_rate="f8", power_db="f8", focus="i8", decoded="?", outage="?", rerouted="?"
+)
 
 
-@kernel
+@lean_kernel
 def step_one(
     constants: np.ndarray,
     settings: np.ndarray,
@@ -23,14 +24,14 @@ def step_one(
     action: int,
     observation: np.ndarray,
 ) -> tuple[Any, ...]:
-    """A cycle of the only state at `table` fidelity. Returns FLOATS, the focus level and FLAGS."""
+    """A cycle of the only state at `table` fidelity. Returns the reward, the truncation and INFO."""
     fixed, state = constants[0], states[0]
     command(fixed, settings, noise_terms, state, action)
     look_up(fixed, cells, settings[state.setting], state)
     return settle(fixed, settings[state.setting], state, observation)
 
 
-@kernel
+@lean_kernel
 def command_all(
     constants: np.ndarray,
     settings: np.ndarray,
@@ -48,7 +49,7 @@ def command_all(
     return legal
 
 
-@kernel
+@lean_kernel
 def look_up_all(constants: np.ndarray, settings: np.ndarray, cells: np.ndarray, states: np.ndarray) -> None:
     """Measure each state's block from the table."""
     fixed = constants[0]
@@ -56,20 +57,21 @@ def look_up_all(constants: np.ndarray, settings: np.ndarray, cells: np.ndarray, 
         look_up(fixed, cells, settings[states[i].setting], states[i])
 
 
-@kernel
+@lean_kernel
 def settle_all(
     constants: np.ndarray,
     settings: np.ndarray,
     states: np.ndarray,
     observations: np.ndarray,
-    floats: np.ndarray,
-    focus: np.ndarray,
-    flags: np.ndarray,
+    rewards: np.ndarray,
+    truncated: np.ndarray,
+    infos: np.ndarray,
 ) -> None:
     """Settle each state's measured cycle."""
     fixed = constants[0]
     for i in range(len(states)):
+        info = infos[i]
         (
-            floats[0, i], floats[1, i], floats[2, i], floats[3, i], floats[4, i], focus[i],
-            flags[0, i], flags[1, i], flags[2, i], flags[3, i],
+            rewards[i], truncated[i],
+            info.ber, info.rate, info.net_rate, info.power_db, info.focus, info.decoded, info.outage, info.rerouted,
         ) = settle(fixed, settings[states[i].setting], states[i], observations[i])  # fmt: skip

@@ -1,17 +1,19 @@
 """Measuring `symbol` fidelity on a grid of channel points, for a table.
 
 Each node's fresh model is measured on many frames. At the anchors, stale and starved models are measured beside
-the fresh one on the same, fewer frames, so that their ratio is precise too.
+the fresh one on the same, fewer frames, so that their difference is precise too.
 """
 
 import itertools
 import math
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 
 import numpy as np
 
 from cds_gym.control.grid import plan_axes
 from cds_gym.control.lookup import Column
-from cds_gym.control.measure import FLOOR, read
+from cds_gym.control.measure import FLOOR, Reading, read
 from cds_gym.control.setup import Block, Setup
 from cds_gym.control.shelf import identity
 from cds_gym.control.table import Table
@@ -20,6 +22,7 @@ from cds_gym.progress import progress_bar
 from cds_gym.threads import thread_map
 
 STARVED_MODELS = 8  # one is luckier than another, so a cell averages several
+PAIRED_MODELS = 2  # of them, to see what staleness adds
 GROUPS = 32  # in a batch. A group is as many frames as the training frames.
 MOST_BATCHES = 4
 PRECISION = 0.025  # the standard error of a fresh error rate at which batches stop
@@ -36,103 +39,111 @@ class Survey:
         self.noise, self.memory = plan_axes(setup)
         self.levels = range(setup.rules.max_focus + 1)
         self.groups = STARVED_MODELS * math.ceil(GROUPS * effort / STARVED_MODELS)
-        self.anchors = list(itertools.product(self.noise.anchors, self.memory.anchors))
-        self._paired: dict[Node, Block] = {}
-        self._readings: dict[tuple[Node, Node, int, int], np.ndarray] = {}  # by anchor, model, focus, decoded
-        self._deviations: dict[tuple[Node, int], float] = {}  # between starved models, by anchor and focus
 
     def run(self) -> Table:
-        """Measure every node, under a progress bar."""
+        """Measure every node and anchor, under progress bars."""
         noise, memory = self.noise, self.memory
-        nodes = list(itertools.product(range(noise.nodes), range(memory.nodes)))
-        self._paired = {anchor: self._scored_block(anchor, MOST_BATCHES) for anchor in self.anchors}
-        with progress_bar(f"Calibrating {self.setup.env_id}", len(nodes)) as advance:
-
-            def work(node: Node) -> list[np.ndarray]:
-                cells = self._measure_models_of(node)
-                advance()
-                return cells
-
-            fresh = np.reshape(thread_map(work, nodes), (noise.nodes, memory.nodes, len(self.levels), -1))
-
-        sizes = (len(self.levels), 2, *map(len, (noise.gaps, memory.gaps, noise.anchors, memory.anchors)))
-        stale = np.empty((*sizes, 5))
-        for focus, decoded, a, b, i, j in np.ndindex(sizes):
-            anchor = noise.anchors[i], memory.anchors[j]
-            model = noise.model_nodes(anchor[0])[a], memory.model_nodes(anchor[1])[b]
-            ratio = self._readings[anchor, model, focus, decoded] / self._readings[anchor, anchor, focus, 1]
-            stale[focus, decoded, a, b, i, j] = (
-                *np.log10(ratio[:-1]),
-                0 if decoded else self._deviations[anchor, focus],
-            )
-        return Table(identity(self.setup), noise, memory, np.moveaxis(fresh, 2, 0), stale)
-
-    def _send(self, node: Node, frames: int, side: int, *stream: int) -> Block:
-        rng = np.random.default_rng([_SEED, side, *stream])
-        return self.setup.channel.send(
-            self.noise.values[node[0]], self.memory.values[node[1]], frames, rng, side
+        fresh = self._over("fresh models", self.measure_fresh, range(noise.nodes), range(memory.nodes))
+        stale = self._over(
+            "stale models", lambda node: self.measure_stale(node, fresh[node]), noise.anchors, memory.anchors
+        )
+        return Table(
+            identity(self.setup), noise, memory, np.moveaxis(fresh, 2, 0), np.moveaxis(stale, (0, 1), (4, 5))
         )
 
-    def _scored_block(self, node: Node, batch: int) -> Block:
-        """Every node gets the same random numbers, which keeps the table smooth."""
-        return self._send(node, self.groups * self.setup.rules.training_frames, 1, batch)
+    def _over(
+        self, what: str, work: Callable[[Node], np.ndarray], rows: Sequence[int], columns: Sequence[int]
+    ) -> np.ndarray:
+        with progress_bar(f"Calibrating {self.setup.env_id}: {what}", len(rows) * len(columns)) as advance:
+
+            def counted(node: Node) -> np.ndarray:
+                result = work(node)
+                advance()
+                return result
+
+            results = np.array(thread_map(counted, itertools.product(rows, columns)))
+        return results.reshape(len(rows), len(columns), *results.shape[1:])
+
+    def _send(self, node: Node, gaps: tuple[float, float], frames: int, side: int, *stream: int) -> Block:
+        """A stream gives the same random numbers at every point, which keeps the table smooth."""
+        point = self.noise.value(node[0], gaps[0]), self.memory.value(node[1], gaps[1])
+        return self.setup.channel.send(*point, frames, np.random.default_rng([_SEED, side, *stream]), side)
+
+    def _scored(self, node: Node, groups: int, *stream: int) -> Block:
+        return self._send(node, (0, 0), groups * self.setup.rules.training_frames, 1, *stream)
+
+    def _labelled(self, node: Node, gaps: tuple[float, float], decoded: int, draws: int = 1) -> list[Block]:
+        """The labels after a decoded block, or several draws of those after an outage."""
+        if decoded:
+            return [self._send(node, gaps, self.setup.rules.frames, 0, 0)]
+        return [
+            self._send(node, gaps, self.setup.rules.training_frames, 0, 1 + draw, *node)
+            for draw in range(draws)
+        ]
+
+    def _fit(self, focus: int, blocks: list[Block]) -> list[Perceptor]:
+        return [self.setup.receiver.make(focus).fit(received, sent) for sent, received in blocks]
 
     def _read(self, models: list[Perceptor], block: Block, parts: int) -> np.ndarray:
         """Readings of equal parts of `block`, with the models taking turns."""
         pieces = zip(np.split(block[0], parts), np.split(block[1], parts), strict=True)
         return np.array([read(self.setup.channel, *pair) for pair in zip(itertools.cycle(models), pieces)])
 
-    def _measure_models_of(self, node: Node) -> list[np.ndarray]:
-        """Fit this node's models, and try them at the anchors that they serve. Returns its fresh cells."""
-        rules, make = self.setup.rules, self.setup.receiver.make
-        served = [
-            anchor
-            for anchor in self.anchors
-            if node[0] in self.noise.model_nodes(anchor[0]) and node[1] in self.memory.model_nodes(anchor[1])
-        ]
-        sent, received = self._send(node, rules.frames, 0, 0)
-        few = [
-            self._send(node, rules.training_frames, 0, 1 + draw, *node)
-            for draw in range(STARVED_MODELS)
-            if served
-        ]
-        batches: list[Block] = []
+    def measure_fresh(self, node: Node) -> np.ndarray:
+        """A node's cells [focus, Column]."""
+        rules, labelled = self.setup.rules, self._labelled(node, (0, 0), decoded=1)
+        batch = cache(partial(self._scored, node, self.groups))
         cells = []
         for focus in self.levels:
-            full, starved = make(focus).fit(received, sent), [make(focus).fit(*block[::-1]) for block in few]
-            readings = self._read_until_precise(full, node, batches)
-            cells.append(
-                _fresh_cell(readings, full.spread(received, sent), rules.training_frames / rules.frames)
-            )
-            for anchor, (decoded, models) in itertools.product(served, enumerate([starved, [full]])):
-                block = self._paired[anchor]
-                # One error is added to each count, so that a ratio of two rare events stays sane.
-                reading = self._read(models, block, len(models)).mean(axis=0) + 1 / block[0].size
-                self._readings[anchor, node, focus, decoded] = reading
-            if node in self.anchors:
-                self._deviations[node, focus] = self._deviation_between(starved, self._paired[node])
-        return cells
+            models, readings = self._fit(focus, labelled), np.empty((0, len(Reading._fields)))
+            for number in range(MOST_BATCHES):
+                readings = np.concatenate([readings, self._read(models, batch(number), self.groups)])
+                errors = readings[:, 0]
+                if (
+                    errors.mean() < NEGLIGIBLE_ERROR
+                    or errors.std() / len(errors) ** 0.5 < PRECISION * errors.mean()
+                ):
+                    break
+            spread = models[0].spread(*labelled[0][::-1])
+            cells.append(_fresh_cell(readings, spread, rules.training_frames / rules.frames))
+        return np.array(cells)
 
-    def _read_until_precise(self, model: Perceptor, node: Node, batches: list[Block]) -> np.ndarray:
-        readings = np.empty((0, 5))
-        for batch in range(MOST_BATCHES):
-            if batch == len(batches):
-                batches.append(self._scored_block(node, batch))
-            readings = np.concatenate([readings, self._read([model], batches[batch], self.groups)])
-            errors = readings[:, 0]
-            if (
-                errors.mean() < NEGLIGIBLE_ERROR
-                or errors.std() / len(errors) ** 0.5 < PRECISION * errors.mean()
-            ):
-                break
-        return readings
+    def measure_stale(self, node: Node, fresh_cells: np.ndarray) -> np.ndarray:
+        """An anchor's part of `Table.stale`, [focus, decoded, noise gap, memory gap, 5]."""
+        gaps = list(itertools.product(self.noise.measured_gaps, self.memory.measured_gaps))
+        block = self._scored(node, self.groups // 2, MOST_BATCHES, *node)
+        readings = np.empty((len(self.levels), 2, len(gaps), len(Reading._fields)))
+        for decoded, (i, gap) in itertools.product((0, 1), enumerate(gaps)):
+            labelled = self._labelled(node, gap, decoded, PAIRED_MODELS)
+            for focus in self.levels:
+                readings[focus, decoded, i] = self._read(
+                    self._fit(focus, labelled), block, len(labelled)
+                ).mean(axis=0)
+        excess = readings - readings[:, :, [len(gaps) // 2]]
+
+        # What starving alone does, on more models and frames.
+        block = self._scored(node, 2 * self.groups, MOST_BATCHES + 1, *node)
+        labelled_by_outcome = [self._labelled(node, (0, 0), decoded, STARVED_MODELS) for decoded in (0, 1)]
+        stale = np.zeros(excess.shape)
+        for focus in self.levels:
+            starved, full = (self._fit(focus, labelled) for labelled in labelled_by_outcome)
+            hungry, fed = (self._read(models, block, len(models)).mean(axis=0) for models in (starved, full))
+            excess[focus, 0] += hungry - fed
+            stale[focus, 0, :, -1] = self._deviation_between(starved, block)
+        fresh = 10 ** fresh_cells[:, None, None, : Column.SPREAD]
+        # The cap on a gain only ever meets error rates of a few counts.
+        stale[..., :-1] = np.log10(np.maximum(1 + excess[..., :-1] / fresh, 0.5))
+        return stale.reshape(*stale.shape[:2], len(self.noise.measured_gaps), -1, 5)
 
     def _deviation_between(self, models: list[Perceptor], block: Block) -> float:
-        """How much log10 of the error rate differs from model to model."""
-        sent = np.split(block[0], STARVED_MODELS)
-        decided = [np.split(model.predict(block[1]), STARVED_MODELS) for model in models]
-        errors = np.array([list(map(self.setup.channel.error_rate, sent, parts)) for parts in decided])
-        return float(_log10_deviation(_variance_between_rows(errors) / (errors.mean() + FLOOR) ** 2))
+        """How much log10 of the error rate differs from model to model, on a quarter of `block`."""
+        sent, received = (values[: len(values) // 4] for values in block)
+        decided = [np.split(model.predict(received), STARVED_MODELS) for model in models]
+        rate = self.setup.channel.error_rate
+        errors = np.array([list(map(rate, np.split(sent, STARVED_MODELS), parts)) for parts in decided])
+        return float(
+            _log10_deviation(_variance_between_rows(errors) / (errors.mean() + NEGLIGIBLE_ERROR) ** 2)
+        )
 
 
 def _log10_deviation(relative_variance: np.ndarray | float) -> np.ndarray:

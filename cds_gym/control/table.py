@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cds_gym.control.grid import Axis
-from cds_gym.control.lookup import Column
+from cds_gym.control.lookup import INTERPOLATED, Column
+from cds_gym.control.world import GAP_BINS
 from cds_gym.storage import load_arrays, save_arrays
 
 KIND, FORMAT = "control table", 1
@@ -41,7 +43,7 @@ class Table:
             noise, memory = Axis(**settings["noise"]), Axis(**settings["memory"])
             levels = settings["identity"]["levels"]
             fresh = arrays["fresh"].reshape(levels, noise.nodes, memory.nodes, len(Column))
-            sizes = map(len, (noise.gaps, memory.gaps, noise.anchors, memory.anchors))
+            sizes = map(len, (noise.measured_gaps, memory.measured_gaps, noise.anchors, memory.anchors))
             return cls(
                 settings["identity"], noise, memory, fresh, arrays["stale"].reshape(levels, 2, *sizes, 5)
             )
@@ -50,24 +52,32 @@ class Table:
 
     @cached_property
     def cells(self) -> np.ndarray:
-        """Every cell [focus, decoded, noise gap, memory gap, noise node, memory node, Column], on one cache line."""
-        by_memory = np.einsum(
-            "mhbj,fdabijc->fdahimc", _weights(self.memory), self.stale.astype(np.float32), optimize=True
-        )
-        stale = np.einsum("ngai,fdahimc->fdghnmc", _weights(self.noise), by_memory, optimize=True)
+        """The flat array that the loop reads: [focus, layer, noise node, memory node, INTERPOLATED].
+
+        There is a layer for each (decoded, noise gap, memory gap), and a last one for the other columns.
+        """
+        noise, memory = self.noise, self.memory
+        # A point on an axis's last node reads the next one too, with weight 0: so each last node is repeated.
+        rows, columns = (np.minimum(np.arange(axis.nodes + 1), axis.nodes - 1) for axis in (noise, memory))
+        stale = np.moveaxis(self.stale.astype(np.float32), -1, 0)
+        for known, wanted in (
+            (noise.measured_gaps, noise.gaps),
+            (memory.measured_gaps, memory.gaps),
+            (noise.anchors, rows),
+            (memory.anchors, columns),
+        ):
+            stale = np.tensordot(stale, _parabolas(known, wanted), (3, 1))
+
+        fresh = self.fresh.astype(np.float32)[:, rows[:, None], columns]
+        layers = _aligned((len(fresh), np.prod(stale.shape[2:5]) + 1, *fresh.shape[1:3], INTERPOLATED))
+        layers[:, :-1], layers[:, -1] = fresh[:, None, ..., :INTERPOLATED], fresh[..., INTERPOLATED:]
+        cells, stale = layers[:, :-1], stale.reshape(*stale.shape[:2], -1, *fresh.shape[1:3])
         # The oracle's model is the fresh one, so no other may come out better by the luck of measuring.
-        stale[..., Column.ERROR] = np.maximum(stale[..., Column.ERROR], 0)
-        cells = np.empty((*stale.shape[:-1], len(Column)), np.float32)
-        cells[:] = self.fresh[:, None, None, None].astype(np.float32)
-        cells[..., : Column.SPREAD] = np.minimum(cells[..., : Column.SPREAD] + stale[..., :-1], 0)
-        cells[..., Column.ERROR_DEVIATION] = np.hypot(cells[..., Column.ERROR_DEVIATION], stale[..., -1])
-        # A point on an axis's last node reads the next one, with weight 0.
-        cells = np.pad(cells, [(0, 0)] * 2 + [(0, 1)] * 4 + [(0, 0)], mode="edge")
-        buffer = np.empty(cells.nbytes + _CACHE_LINE_BYTES, np.uint8)
-        skip = -buffer.ctypes.data % _CACHE_LINE_BYTES
-        aligned = buffer[skip : skip + cells.nbytes].view(np.float32).reshape(cells.shape)
-        aligned[:] = cells
-        return aligned
+        stale[Column.ERROR] = np.maximum(stale[Column.ERROR], 0)
+        for column, rise in enumerate(stale[:-1]):
+            cells[..., column] = np.minimum(cells[..., column] + rise, 0)
+        cells[..., Column.ERROR_DEVIATION] = np.sqrt(cells[..., Column.ERROR_DEVIATION] ** 2 + stale[-1] ** 2)
+        return layers.ravel()
 
     def describe_to(self, constants: np.ndarray) -> None:
         """Tell the kernels where the nodes lie."""
@@ -75,8 +85,22 @@ class Table:
         constants["origin"] = [axis.origin for axis in axes]
         constants["density"] = [1 / axis.spacing for axis in axes]
         constants["last_node"] = [axis.nodes - 1 for axis in axes]
-        constants["reach"] = [axis.reach for axis in axes]
-        constants["strides"] = np.array(self.cells.strides[:6]) // self.cells.itemsize
+        sizes = [
+            INTERPOLATED,
+            self.memory.nodes + 1,
+            self.noise.nodes + 1,
+            len(self.memory.gaps),
+            len(self.noise.gaps),
+        ]
+        strides = np.array([len(self.cells) // len(self.fresh), *np.cumprod(sizes)[::-1]])
+        strides[2:4] *= [len(axis.gaps) > 1 for axis in axes]
+        constants["strides"] = strides
+        constants["fresh_start"] = strides[1] + strides[2:4] @ [len(axis.gaps) // 2 for axis in axes]
+        for i, axis in enumerate(axes):
+            reach, last = axis.gaps[-1] or 1.0, len(axis.gaps) - 1
+            positions = np.interp(np.linspace(-reach, reach, 2 * GAP_BINS + 1), axis.gaps, range(last + 1))
+            constants["gap_density"][0, i] = GAP_BINS / reach
+            constants["gap_positions"][0, i] = np.minimum(positions, max(last - 1e-4, 0))
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return Table, (self.identity, self.noise, self.memory, self.fresh, self.stale)
@@ -85,17 +109,21 @@ class Table:
         return self
 
 
-def _weights(axis: Axis) -> np.ndarray:
-    """Weights [node, whole gap, measured gap, anchor]: straight lines between anchors, parabolas between gaps.
+def _parabolas(known: ArrayLike, wanted: ArrayLike) -> np.ndarray:
+    """Weights [wanted, known] that interpolate by a parabola through the two points around and the next nearest."""
+    known, wanted = np.asarray(known, float), np.asarray(wanted, float)
+    weights = np.zeros((len(wanted), len(known)), np.float32)
+    for row, point in zip(weights, wanted, strict=True):
+        above = min(max(np.searchsorted(known, point), 1), len(known) - 1)
+        distances = abs(known - point)
+        distances[above - 1 : above + 1] = -1
+        nearest = np.argsort(distances, kind="stable")[:3]
+        row[nearest] = np.linalg.inv(np.vander(known[nearest] - point))[-1]
+    return weights
 
-    The harm of a stale model starts as the square of the gap, which straight lines would overstate.
-    """
-    by_gap = np.zeros((2 * axis.reach + 1, len(axis.gaps), len(axis.anchors)))
-    for column, anchor in enumerate(axis.anchors):
-        known, slots = np.unique(axis.model_nodes(anchor), return_index=True)
-        for row in range(len(by_gap)):
-            wanted = min(max(anchor + row - axis.reach, -1), axis.nodes)
-            nearest = np.argsort(abs(known - wanted), kind="stable")[:3]
-            by_gap[row, slots[nearest], column] = np.linalg.inv(np.vander(known[nearest] - wanted))[-1]
-    by_node = [np.interp(range(axis.nodes), axis.anchors, unit) for unit in np.eye(len(axis.anchors))]
-    return (np.transpose(by_node)[:, None, None] * by_gap).astype(np.float32)
+
+def _aligned(shape: tuple[int, ...]) -> np.ndarray:
+    size = 4 * int(np.prod(shape))
+    buffer = np.empty(size + _CACHE_LINE_BYTES, np.uint8)
+    skip = -buffer.ctypes.data % _CACHE_LINE_BYTES
+    return buffer[skip : skip + size].view(np.float32).reshape(shape)

@@ -32,6 +32,7 @@ SETTING = record(
     after=("u2", LOWER_POWER + 1),  # the setting that each action leads to
 )
 
+GAP_BINS = 840  # to either side; every number of rate steps in one command divides it
 CONSTANTS = record(
     start="u4",
     actions="i4",
@@ -52,8 +53,11 @@ CONSTANTS = record(
     origin=("f4", 2),
     density=("f4", 2),
     last_node=("f4", 2),
-    reach=("f4", 2),
     strides=("u4", 6),
+    fresh_start="u4",
+    # Where each of many evenly spaced gaps lies among the table's own.
+    gap_density=("f4", 2),
+    gap_positions=("f4", (2, 2 * GAP_BINS + 1)),
 )
 
 

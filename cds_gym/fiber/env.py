@@ -24,7 +24,7 @@ START_GBPS = 208.0
 LEAST_MEMORY_KM = 0.01  # tables are logarithmic in the memory, and this much does no measurable harm
 
 _DRIFTING = Scenario(
-    memory=(2 / 3, 2), noise_db=(-0.3, 2.2), length=(0.8, 1.2), drift=0.015, jump_probability=1 / 64
+    memory=(2 / 3, 2), noise_db=(0.0, 2.5), length=(0.9, 1.2), drift=0.015, jump_probability=1 / 64
 )
 SCENARIOS = {"drifting": _DRIFTING, "paper": Scenario(), "shifted": replace(_DRIFTING, memory=(2, 8 / 3))}
 
@@ -92,7 +92,7 @@ class FiberOFDMEnv(ControlEnv):
 
     ## Arguments
     Those of `Options`, with `fidelity` one of "table", "symbol" and "waveform", and `link`. The scenarios:
-    - "drifting": 16 to 24 spans, 12 to 36 km of residual dispersion and a noise figure of 4.5 to 7 dB, which
+    - "drifting": 18 to 24 spans, 12 to 36 km of residual dispersion and a noise figure of 4.77 to 7.27 dB, which
       drift and are rerouted about twice an episode;
     - "paper": the fixed link of the paper's Table 3;
     - "shifted": like "drifting", with 36 to 48 km.

@@ -17,10 +17,10 @@ from cds_gym.control.vector import ControlVectorEnv
 from cds_gym.ngnle.channel import Channel
 from cds_gym.ngnle.presets import PRESETS
 from cds_gym.ngnle.sources import ERRORS, Simulated
+from cds_gym.spec import SPLITS
 
 ENV_ID = "NGNLE-v0"
 RATES = tuple(float(rate) for rate in range(30, 121))
-START_RATE = 52.0
 # The rate at which the memory is 1 and the noise is nominal. Both grow in proportion to the rate. Each preset's
 # puts the highest rate that decodes inside the range of rates.
 NOMINAL_RATES = {"volterra": 45.0, "jaeger-haas": 70.0, "sensor": 70.0}
@@ -39,6 +39,8 @@ class NGNLEOptions(Options):
     preset: str | None = None  # by default "volterra"
     channel: Any = None  # a `Channel`, a dict of changes to the preset, or the user's function or object
     situations: int | None = None  # for a channel that has no such attribute
+    rates: Any = None  # rising; by default 30 to 120. An episode starts a quarter of the way up.
+    nominal_rate: float | None = None  # by default the preset's, or the middle one of the user's `rates`
     nominal_noise: float | None = None  # 1/SNR at the nominal rate, in place of the channel's own
     errors: str | None = None  # "bits" or "decisions"; by default bits, if the labels are random whole bits
     thresholds: Any = ControlRules.thresholds
@@ -46,7 +48,7 @@ class NGNLEOptions(Options):
     split: str = "train"  # which share of a recording to play: "train", "validation" or "test"
 
     def setup(self) -> Setup:
-        one_of("split", self.split, ("train", "validation", "test"))
+        one_of("split", self.split, SPLITS)
         one_of("errors", self.errors, (None, *ERRORS))
         if self.recording is not None:
             from cds_gym.ngnle.recorded import recorded_setup
@@ -58,18 +60,34 @@ class NGNLEOptions(Options):
                 f"the scenario's length must be (1, 1) here, not {scenario.length}: it counts fibre spans"
             )
         source = self._source()
-        receiver = Receiver.choose(self.perceptor, source.situations)
+        receiver = Receiver.choose(
+            self.perceptor, source.situations, lambda: source.send(0.01, 1, 4, np.random.default_rng(0), 0)
+        )
+        rates, nominal_rate = self._rates()
         unit = "Mb/s" if source.errors == "bits" else "decisions/s"
         rules = self.rules(
-            receiver, rates=RATES, start_rate=START_RATE, rate_unit=unit, thresholds=self.thresholds
+            receiver,
+            rates=rates,
+            start_rate=rates[len(rates) // 4],
+            rate_unit=unit,
+            thresholds=self.thresholds,
         )
         noise = self.nominal_noise
         if noise is None:
             noise = getattr(source.channel, "nominal_noise", Channel.nominal_noise)
-        growth = np.array(RATES) / NOMINAL_RATES.get(self._preset, OWN_NOMINAL_RATE)
+        growth = np.array(rates) / nominal_rate
         added = number("nominal_noise", noise, 1e-9, 1e3) * growth[None]
         return Setup(
-            ENV_ID, rules, scenario, source, receiver, added, 0 * added, growth, node_spacing=(0.1, 0.07)
+            ENV_ID,
+            rules,
+            scenario,
+            source,
+            receiver,
+            added,
+            0 * added,
+            growth,
+            node_spacing=(0.1, 0.07),
+            anchors=(5, 5),
         )
 
     def default_fidelity(self) -> str:
@@ -81,6 +99,18 @@ class NGNLEOptions(Options):
         if self.channel is None or isinstance(self.channel, Mapping):
             return "volterra" if self.preset is None else self.preset
         return None
+
+    def _rates(self) -> tuple[tuple[float, ...], float]:
+        """The rates on offer, and the nominal one."""
+        rates, nominal = RATES, NOMINAL_RATES.get(str(self._preset), OWN_NOMINAL_RATE)
+        if self.rates is not None:
+            if np.ndim(self.rates) != 1 or len(self.rates) < 2:
+                raise ValueError(f"rates must be a list of two or more rising numbers, not {self.rates!r}")
+            rates = tuple(number("each of rates", rate, 1e-9) for rate in self.rates)
+            nominal = rates[len(rates) // 2]
+        return rates, nominal if self.nominal_rate is None else number(
+            "nominal_rate", self.nominal_rate, 1e-9
+        )
 
     def _source(self) -> Simulated:
         channel = imported("channel", self.channel)

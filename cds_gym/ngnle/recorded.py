@@ -22,7 +22,15 @@ if TYPE_CHECKING:
 RECORDING_VERSION = 1  # tables record it: raise it with any change to which frames a block draws
 # The loop's memory axis stands for the rate's position, with a table node on each. Exact in float32.
 SPACING = 1 / 16
-_SIMULATION_ONLY = ("scenario", "preset", "channel", "nominal_noise", "power_control")
+_SIMULATION_ONLY = (
+    "scenario",
+    "preset",
+    "channel",
+    "rates",
+    "nominal_rate",
+    "nominal_noise",
+    "power_control",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +73,9 @@ def recorded_setup(options: "NGNLEOptions") -> Setup:
         rates, labels = frames.rows.rates, frames.rows.labels
         if options.situations not in (None, len(labels)):
             raise ValueError(f"it has {len(labels)} situations, but situations is {options.situations!r}")
-        receiver = Receiver.choose(options.perceptor, len(labels))
+        receiver = Receiver.choose(
+            options.perceptor, len(labels), lambda: frames.take(frames.pool(0, "train", 0)[:4])
+        )
         if options.frames is None:
             # At most half of a pool where the rows allow, so that one block differs from the next.
             options = replace(

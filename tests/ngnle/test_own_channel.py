@@ -15,6 +15,7 @@ from cds_gym.spec import HOLD, RAISE_FOCUS
 
 NOISE = 0.4 * 52 / 70  # at the starting rate
 SETTINGS = {"situations": 2, "nominal_noise": 0.4, "scenario": "paper", "frames": 64}
+SETTINGS |= {"rates": (52.0, 52.001), "nominal_rate": 70}  # rates this close need a table of one node
 
 
 def real(sent, memory, noise, rng):
@@ -71,12 +72,6 @@ def make(**settings):
 
 # Each of the channels is binary signalling at this signal-to-noise ratio.
 CLOSED_FORM = pytest.approx(NormalDist().cdf(-(NOISE**-0.5)), rel=0.12)
-
-
-@pytest.fixture(autouse=True)
-def few_rates(monkeypatch):
-    """Rates this close need a table of one node, not eighty."""
-    monkeypatch.setattr("cds_gym.ngnle.env.RATES", (52.0, 52.001))
 
 
 @pytest.mark.parametrize("channel", [real, rotated, two_sensors, Amplifier()])

@@ -1,0 +1,207 @@
+"""A hidden Markov model of a link: a library of channels, what each would show, and how they change.
+
+The channels lie on a grid of two hidden coordinates. The first orders them by error rate; the second takes up
+whatever else the readings show. Each reading is a polynomial in the command and the two coordinates.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import expm
+from scipy.special import expit
+
+from cds_agents.cds_plus.cycles import ERROR, READINGS, SPREAD, Cycles
+from cds_gym.control.rules import ControlRules
+from cds_gym.spec import HOLD
+
+POWERS = np.array([(0, 0), (1, 0), (0, 1), (2, 0), (1, 1), (0, 2), (3, 0), (2, 1)])  # of the two coordinates
+FREEDOM = 11  # of the readings' Student-t noise, whose tails forgive what the polynomials miss
+LOGIT_DEVIATION = 1.7  # the logistic curve is close to a normal one of this deviation
+ACK_FLOOR = 0.01  # no acknowledgement is taken as proof
+RATE_TERM = 1
+
+
+def command_terms(
+    rules: ControlRules, rate_index: np.ndarray, focus: np.ndarray, steps: np.ndarray, starved: np.ndarray
+) -> np.ndarray:
+    """The polynomial's terms in the command, [..., terms]. `term_degrees` gives the order of each."""
+    log_rates = np.log(rules.rates)
+    rate = (2 * (log_rates - log_rates[0]) / (log_rates[-1] - log_rates[0]) - 1)[rate_index]
+    # Each level adds to the one below it, so a level that is rarely tried starts out like its neighbour.
+    levels = [focus >= level for level in range(rules.max_focus + 1)]
+    leap = steps / HOLD
+    terms = [level * rate**power for level in levels for power in range(3)]
+    terms += [rate**3, starved * rate, *(starved & level for level in levels)]
+    terms += [
+        leap**order * depth * rate**power
+        for order in (1, 2)
+        for depth in (focus > 0, focus / 4)
+        for power in (0, 1)
+    ]
+    return np.stack(terms, axis=-1, dtype=np.float32)
+
+
+def term_degrees(rules: ControlRules) -> np.ndarray:
+    """How fine a correction each of `command_terms` is. The prior expects less of the finer ones."""
+    levels = [min(level, 2) * 0.5 for level in range(rules.max_focus + 1)]
+    degrees = [level + power for level in levels for power in range(3)]
+    return np.array([*degrees, 3, 2, *(1 + level for level in levels), *[2, 2.5, 2.5, 3], *[1.5, 2, 2, 2.5]])
+
+
+@dataclass(frozen=True, eq=False)
+class ChannelModel:
+    """With `feedback="ack"` the only reading is the logit of failing, and the second coordinate has one node."""
+
+    rules: ControlRules
+    weights: np.ndarray  # [command terms, POWERS, readings]
+    uncertainty: np.ndarray  # the covariance of the error's weights, flattened on both sides
+    noise: np.ndarray  # the readings' scatter matrix in each noise class
+    spread_offset: np.ndarray  # how much higher the spread reads after an outage, on its few frames
+    prior: np.ndarray  # [first, second]: where a link starts, and where it lands after a jump
+    drift: np.ndarray  # the variance of a cycle's random step on each coordinate, in nodes
+    jump: np.ndarray  # the probability of a jump in a cycle
+
+    @cached_property
+    def basis(self) -> np.ndarray:
+        """The polynomial's terms in the hidden coordinates, [channels, POWERS]."""
+        grid = np.stack(
+            np.meshgrid(*(np.linspace(-1, 1, n) * (n > 1) for n in self.prior.shape), indexing="ij"), -1
+        )
+        return hidden_terms(grid.reshape(-1, 2))
+
+    @cached_property
+    def walks(self) -> list[np.ndarray]:
+        """Each coordinate's symmetric transition matrix: diffusion between reflecting ends."""
+        differences = (np.diff(np.eye(nodes), axis=0) for nodes in self.prior.shape)
+        walks = (expm(-variance / 2 * d.T @ d) for variance, d in zip(self.drift, differences, strict=True))
+        return [np.where(walk > 1e-7, walk, 0).astype(np.float32) for walk in walks]
+
+    def drifted(self, belief: np.ndarray) -> np.ndarray:
+        """`belief` [..., first, second] after a cycle with no jump."""
+        return self.walks[0] @ belief @ self.walks[1]
+
+    def forecast(self, belief: np.ndarray) -> np.ndarray:
+        """`belief` one cycle on. The share that jumps is what lets a surprising reading be a change of link."""
+        return (1 - self.jump) * self.drifted(belief) + self.jump * self.prior
+
+    def terms(self, cycles: Cycles) -> np.ndarray:
+        """The command terms of `cycles`."""
+        return command_terms(self.rules, *cycles[:4])
+
+    def targets(self, cycles: Cycles) -> np.ndarray:
+        """The readings that the polynomials predict."""
+        readings = cycles.readings.copy()
+        readings[..., SPREAD] -= self.spread_offset * ~cycles.decoded
+        return readings
+
+    def failure_logits(self, cycles: Cycles) -> np.ndarray:
+        """The first reading that each channel would give, [..., channels]."""
+        return self.terms(cycles) @ self.weights[..., ERROR] @ self.basis.T
+
+    def distances(self, cycles: Cycles) -> np.ndarray:
+        """The squared Mahalanobis distance from the readings to each channel's prediction, [..., channels]."""
+        misses = np.tensordot(self.terms(cycles), self.weights, 1)
+        misses[..., 0, :] -= self.targets(cycles)
+        white = misses @ self._whiteners[cycles.noise_class]
+        products = (white @ white.swapaxes(-1, -2)).reshape(-1, len(POWERS) ** 2)
+        return np.maximum(products @ self.basis_products.T, 0).reshape(*cycles.decoded.shape, -1)
+
+    @cached_property
+    def basis_products(self) -> np.ndarray:
+        """Each channel's outer product of `basis`, flattened."""
+        return (self.basis[:, :, None] * self.basis[:, None, :]).reshape(len(self.basis), -1)
+
+    @cached_property
+    def _whiteners(self) -> np.ndarray:
+        return np.linalg.cholesky(np.linalg.inv(self.noise)).astype(np.float32)
+
+    def likelihood(self, cycles: Cycles) -> np.ndarray:
+        """How well each channel explains each cycle, up to a factor, [..., first, second]."""
+        if self.rules.feedback == "ack":
+            sign = np.where(cycles.decoded, np.float32(-1), np.float32(1))[..., None]
+            values = ACK_FLOOR + expit(sign * self.failure_logits(cycles))
+        else:
+            scaled = FREEDOM + self.distances(cycles)
+            values = (scaled.min(axis=-1, keepdims=True) / scaled) ** ((FREEDOM + READINGS) / 2) + np.float32(
+                1e-12
+            )
+            values[~cycles.legible] = 1
+        return values.reshape(*cycles.decoded.shape, *self.prior.shape)
+
+    def _setting_terms(self, steps: int) -> np.ndarray:
+        """The command terms of each setting [starved, focus, rate], reached by a change of `steps`."""
+        starved, focus, rate_index = np.indices((2, self.rules.max_focus + 1, len(self.rules.rates)))
+        return command_terms(self.rules, rate_index, focus, np.full_like(focus, steps), starved > 0)
+
+    @cached_property
+    def error_curves(self) -> np.ndarray:
+        """Each setting's log10(error / threshold) as weights on `basis`, [starved, focus, rate, POWERS]."""
+        return self._setting_terms(0) @ self.weights[..., ERROR]
+
+    @cached_property
+    def error_variances(self) -> np.ndarray:
+        """Its variance as weights on `basis_products`: a block's noise, and the uncertainty of the curves."""
+        terms, covariance = self._setting_terms(0), self.uncertainty.reshape(2 * self.weights.shape[:2])
+        variances = np.einsum("sfra,apbq,sfrb->sfrpq", terms, covariance, terms, optimize=True)
+        variances[..., 0, 0] += self.noise[::2, ERROR, ERROR, None, None]
+        return variances.reshape(*terms.shape[:3], -1)
+
+    @cached_property
+    def stale_curves(self) -> np.ndarray:
+        """What a change of rate adds to the error: the terms in it and in its square, [2, focus, rate, POWERS]."""
+        up, down = (
+            self._setting_terms(steps)[0] @ self.weights[..., ERROR] - self.error_curves[0]
+            for steps in (1, -1)
+        )
+        return np.stack([up - down, up + down]) / 2
+
+    @cached_property
+    def library(self) -> np.ndarray:
+        """Each channel's risk of an outage at a held rate, [channels, starved, focus, rate].
+
+        Far from the data a polynomial may turn, so the risk is made to rise with the rate.
+        """
+        mean, variance = self.error_curves @ self.basis.T, self.error_variances @ self.basis_products.T
+        logits = np.moveaxis(LOGIT_DEVIATION * mean / np.sqrt(abs(variance)), -1, 0)
+        safest = logits.argmin(axis=-1)[..., None]
+        logits = np.where(np.arange(logits.shape[-1]) < safest, logits.min(axis=-1, keepdims=True), logits)
+        return np.ascontiguousarray(
+            expit(np.clip(np.maximum.accumulate(logits, axis=-1), -60, 15)), np.float32
+        )
+
+    def staleness(self, beliefs: np.ndarray) -> np.ndarray:
+        """`stale_curves` under `beliefs` [rows, channels], as changes of the logit, [rows, 2, starved, focus, rate]."""
+        products = beliefs @ self.basis_products
+        basis, shape = products[:, : len(POWERS)], (len(beliefs), 1, *self.error_curves.shape[:3])
+        squares = (products @ self._second_moments).reshape(shape)
+        means = (basis @ self.error_curves.reshape(-1, len(POWERS)).T).reshape(shape)
+        rises = (basis @ self.stale_curves.reshape(-1, len(POWERS)).T).reshape(len(beliefs), 2, 1, *shape[3:])
+        return rises * LOGIT_DEVIATION / np.sqrt(np.maximum(squares - means**2, 1e-5))
+
+    @cached_property
+    def _second_moments(self) -> np.ndarray:
+        curves = self.error_curves.reshape(-1, len(POWERS))
+        squares = (curves[:, :, None] * curves[:, None, :]).reshape(len(curves), -1)
+        return np.ascontiguousarray((squares + self.error_variances.reshape(squares.shape)).T)
+
+    @cached_property
+    def risk_after_jump(self) -> np.ndarray:
+        """The risk of an outage on a link drawn anew, [starved, focus, rate]."""
+        return np.tensordot(self.prior.ravel(), self.library, 1)
+
+    @cached_property
+    def worth(self) -> np.ndarray:
+        """The most that each channel can deliver in a cycle, as a reward."""
+        return ((1 - self.library[:, 0]) * self.gains).max(axis=(1, 2))
+
+    @cached_property
+    def gains(self) -> np.ndarray:
+        """The reward for a decoded block, [focus, rate]."""
+        rules, levels = self.rules, np.arange(self.rules.max_focus + 1)[:, None]
+        return (rules.net_rate(np.array(rules.rates), levels) / rules.reward_scale).astype(np.float32)
+
+
+def hidden_terms(coordinates: np.ndarray) -> np.ndarray:
+    """The POWERS of `coordinates` [..., 2]."""
+    return (coordinates[..., None, :] ** POWERS).prod(axis=-1).astype(np.float32)
