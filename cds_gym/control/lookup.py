@@ -4,15 +4,12 @@ from enum import IntEnum
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy import float32, uint64
 
 from cds_gym.control.cycle import SAMPLING, decodes, draw, normal
 from cds_gym.control.world import GAP_BINS
 from cds_gym.kernels import inline
+from cds_gym.lanes import Lanes, loader, unpack
 
 
 class Column(IntEnum):
@@ -37,41 +34,28 @@ class Column(IntEnum):
 
 
 INTERPOLATED = 8  # the first so many columns; the rest change slowly, and are read at the nearest node
+_load = loader(INTERPOLATED)
 
 
-@intrinsic
-def multilinear(_: Any, cells: Any, start: Any, strides: Any, fractions: Any) -> Any:
-    """Interpolate a cell's columns at once between the cell at `start` and its neighbours along `strides`.
+@inline
+def _blend(low: Lanes, high: Lanes, part: float32) -> Lanes:
+    return low + part * (high - low)
 
-    Numba leaves so short a loop scalar, so this states it in LLVM's portable vector type.
-    """
-    columns = INTERPOLATED
-    result = types.UniTuple(types.float32, columns)
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        steps, weights = (cgutils.unpack_tuple(builder, arguments[i]) for i in (2, 3))
-        vector, lane = ir.VectorType(ir.FloatType(), columns), ir.IntType(32)
+@inline
+def _bilinear(cells: np.ndarray, at: uint64, steps: Any, parts: Any) -> Lanes:
+    """Interpolate all columns at once between the cell at `at` and its neighbours along two `steps`."""
+    low = _blend(_load(cells, at), _load(cells, at + steps[1]), parts[1])
+    high = _blend(_load(cells, at + steps[0]), _load(cells, at + steps[0] + steps[1]), parts[1])
+    return _blend(low, high, parts[0])
 
-        def blend(offset: Any, axis: int) -> Any:
-            if axis == len(steps):
-                return builder.load(
-                    builder.bitcast(builder.gep(data, [offset]), vector.as_pointer()), align=4
-                )
-            low, high = blend(offset, axis + 1), blend(builder.add(offset, steps[axis]), axis + 1)
-            weight = builder.insert_element(vector(None), weights[axis], lane(0))
-            weight = builder.shuffle_vector(weight, weight, ir.VectorType(lane, columns)(None))
-            rise = builder.fmul(weight, builder.fsub(high, low), flags=["contract"])
-            return builder.fadd(low, rise, flags=["contract"])
 
-        cell = blend(arguments[1], 0)
-        values = [builder.extract_element(cell, lane(i)) for i in range(columns)]
-        return context.make_tuple(builder, result, values)
-
-    axes = len(strides)
-    return result(
-        cells, types.uint64, types.UniTuple(types.uint64, axes), types.UniTuple(types.float32, axes)
-    ), generate
+@inline
+def _quadrilinear(cells: np.ndarray, at: uint64, steps: Any, parts: Any) -> Lanes:
+    inner, above = ((steps[2], steps[3]), (parts[2], parts[3])), at + steps[0]
+    low = _blend(_bilinear(cells, at, *inner), _bilinear(cells, at + steps[1], *inner), parts[1])
+    high = _blend(_bilinear(cells, above, *inner), _bilinear(cells, above + steps[1], *inner), parts[1])
+    return _blend(low, high, parts[0])
 
 
 @inline
@@ -102,7 +86,7 @@ def fresh_cell(constants: Any, cells: np.ndarray, focus: int, noise: float32, me
     a, a_part = _present(constants, 0, noise)
     b, b_part = _present(constants, 1, memory)
     start = uint64(focus) * strides[0] + constants.fresh_start + a + b
-    return multilinear(cells, start, (uint64(strides[4]), uint64(strides[5])), (a_part, b_part))
+    return unpack(_bilinear(cells, start, (uint64(strides[4]), uint64(strides[5])), (a_part, b_part)))
 
 
 @inline
@@ -120,7 +104,7 @@ def look_up(constants: Any, cells: np.ndarray, setting: Any, state: Any) -> None
     d, d_part = _present(constants, 1, state.memory)
     start = uint64(setting.focus) * strides[0] + uint64(state.history & 1) * strides[1] + a + b + c + d
     steps = (uint64(strides[2]), uint64(strides[3]), uint64(strides[4]), uint64(strides[5]))
-    cell = multilinear(cells, start, steps, (a_part, b_part, c_part, d_part))
+    cell = unpack(_quadrilinear(cells, start, steps, (a_part, b_part, c_part, d_part)))
     error, near, far, doubt, spread, spread_of_few, error_deviation, estimate_deviation = cell
     nearest = c + d + uint64(c_part > 0.5) * steps[2] + uint64(d_part > 0.5) * steps[3]
     rest = uint64(setting.focus) * strides[0] + uint64(2) * strides[1] + nearest

@@ -58,12 +58,11 @@ class Run:
 
 
 def run_cycles(study: Study, kind: str) -> Run:
-    """Run until steady state, or until the executive makes the same move a third time. Saves the library."""
+    """Run until steady state or the study's limit on cycles, and save the model library."""
     rules = ControlRules(RATES_GBPS, START_GBPS, "Gb/s", max_focus=PERCEPTORS[kind]().max_focus)
     executive, library = Executive(rules), ModelLibrary()
     index, focus, assurance = RATES_GBPS.index(START_GBPS), 0, None
     cycles: list[Cycle] = []
-    moves: list[tuple[int, int, int]] = []
     for number in range(1, study.sizes.most_cycles + 1):
         rate, threshold = RATES_GBPS[index], float(rules.threshold(focus))
         previous, fresh, seconds = _perceive(study, library, study.model(kind, rate, focus), threshold)
@@ -89,8 +88,7 @@ def run_cycles(study: Study, kind: str) -> Run:
             Cycle(number, rate, focus, previous, study.score(previous, rate)["errors"], fresh, *outcome)
         )
 
-        moves.append((index, focus, action))
-        if (executive.mode is Mode.STEADY and action == HOLD) or moves.count(moves[-1]) == 3:
+        if executive.mode is Mode.STEADY and action == HOLD:
             break
         if action in (RAISE_FOCUS, LOWER_FOCUS):
             focus += 1 if action == RAISE_FOCUS else -1
