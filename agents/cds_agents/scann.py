@@ -141,7 +141,7 @@ class ScannAgent(Agent):
         model, plan = self._solve(memory)
         ties = self._rng.random(plan.worth.shape) * (plan.worth == plan.worth.max(axis=1, keepdims=True))
         self.policy, self._hopes = plan.policy, ties.argmax(axis=1)
-        verdicts = {verdict.name.lower(): np.count_nonzero(model.verdicts == verdict) for verdict in Verdict}
+        verdicts = {verdict.name.lower(): int(np.sum(model.verdicts == verdict)) for verdict in Verdict}
         return {"cells": len(cells), **verdicts, **model.topology(plan.policy)}
 
     def _grow(self, observations: np.ndarray, errors: np.ndarray) -> None:

@@ -112,7 +112,7 @@ class GrowingCells:
 
         Returns the former numbers of the cells that remain.
         """
-        for cell in np.flatnonzero(idle):
+        for cell in np.flatnonzero(idle).tolist():
             remaining = self._without(cell)
             held = np.bincount(remaining.ravel(), minlength=len(self)) > 0
             if len(remaining) and (held | idle).all():

@@ -65,6 +65,7 @@ class VoronoiPerceptor(Perceptor):
         self.memory = whole("memory", memory, 1, 10**12)
         self.patience = whole("patience", patience, 0, 10**8)
         self.seed = whole("seed", seed, 0, 2**63 - 1)
+        self._waiting: list[Held] = []
 
     @property
     def structure_(self) -> GrowingCells:
@@ -104,7 +105,7 @@ class VoronoiPerceptor(Perceptor):
 
     def _forget(self) -> None:
         self.origin_ = (self.counts_ @ self.means_ / self.counts_.sum()).astype(np.float32)
-        self._waiting: list[Held] = []
+        self._waiting = []
         self._variances = np.zeros((self.focus + 2, self.layout_.axes))
         corners = np.zeros((3, (self.focus + 1) * self.layout_.axes))
         self._model = LabelledCells(GrowingCells(corners, self._growth()), np.zeros((3, self.situations)))
