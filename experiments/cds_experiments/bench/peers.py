@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +12,10 @@ from cds_gym.threads import thread_map
 Solver = Callable[[], np.ndarray]
 
 
-def opticommpy(field: np.ndarray, clock_hz: float, link: Link, steps: int, noise: bool = True) -> Solver:
-    """OptiCommPy takes one field at a time on one core, so the fields of a batch go to threads."""
+def opticommpy(
+    field: np.ndarray, clock_hz: float, link: Link, steps: int, noise: bool = True, threaded: bool = False
+) -> Solver:
+    """OptiCommPy takes one field at a time, on one core. With `threaded` we spread a batch over the cores."""
     from optic.models.channels import ssfm
     from optic.utils import parameters
 
@@ -33,7 +36,8 @@ def opticommpy(field: np.ndarray, clock_hz: float, link: Link, steps: int, noise
         prgsBar=False,
     )
     rows = field.reshape(-1, field.shape[-1])
-    return lambda: np.reshape(thread_map(lambda row: ssfm(row, settings), rows), field.shape)
+    over: Any = thread_map if threaded else map
+    return lambda: np.reshape(list(over(lambda row: ssfm(row, settings), rows)), field.shape)
 
 
 def sionna(

@@ -27,6 +27,11 @@ def cases(quick: bool) -> Iterator[Row]:
         yield _against_peers(f"{blocks} of the link's blocks", blocks, BLOCK_SAMPLES, _BLOCKS_WORK).at_least(
             30
         )
+    if not quick:
+        # The targets are against the peers as they ship. This is the ratio core for core.
+        yield _against_peers(
+            "4 blocks, OptiCommPy on our threads", 4, BLOCK_SAMPLES, _BLOCKS_WORK, threaded=True
+        )
     for power in (12,) if quick else range(12, 21):
         yield _against_peers(f"one field of {1 << power:,}", 1, 1 << power).at_least(10)
     for samples in _OTHER_LENGTHS[: 1 if quick else None]:
@@ -48,8 +53,14 @@ def cases(quick: bool) -> Iterator[Row]:
 
 
 def _against_peers(
-    name: str, count: int, samples: int, work: int = _FIELD_WORK, device: str | None = None
+    name: str,
+    count: int,
+    samples: int,
+    work: int = _FIELD_WORK,
+    device: str | None = None,
+    threaded: bool = False,
 ) -> Row:
+    """Our filters are cached after the first call, as they are in any run of more than one block."""
     rng, clock = np.random.default_rng(0), ofdm.sample_rate_hz(RATE_GBPS)
     field = ofdm.random_blocks(count, samples, 0, rng)[1] * math.sqrt(watts(POWER_DBM))
     link = Link(spans=min(max(work // field.size, 1), Link.spans))
@@ -57,8 +68,9 @@ def _against_peers(
     problem = (field, clock, link, steps)
     others: dict[str, Call | None] = {}
     if device is None:
-        others["OptiCommPy"] = peers.opticommpy(*problem) if find_spec("optic") else None
-    others["Sionna"] = peers.sionna(*problem, device=device or "cpu") if find_spec("sionna") else None
+        others["OptiCommPy"] = peers.opticommpy(*problem, threaded=threaded) if find_spec("optic") else None
+    if not threaded:
+        others["Sionna"] = peers.sionna(*problem, device=device or "cpu") if find_spec("sionna") else None
     ours = partial(propagate, *problem, rng, device=device)
     case = f"{name}, {link.spans} × {steps} steps"
     return measure(case, ours, field.size * link.spans * steps, "ns/sample/step", others)
