@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 from cds_agents.sb3_agent import NetworkSettings, Recipe, SB3Agent
 from cds_gym.checks import number, whole
@@ -32,6 +33,7 @@ class DQNAgent(SB3Agent):
             number("validation_share", self.validation_share, 0, 0.5)
 
     needs_discrete = True
+    outside_defaults: ClassVar = {"gamma": 0.99, "n_steps": 3}
 
     def recipe(self, steps: int) -> Recipe:
         from stable_baselines3 import DQN

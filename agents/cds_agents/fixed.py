@@ -79,7 +79,9 @@ class FixedAgent(Agent):
             return [partial(self._sweep, part) for part in parts * min(len(parts), 2)]
         rates, levels = self._sizes
         gap = rates / COARSE_RATES
-        coarse = [(int((step + 0.5) * gap), focus) for step in range(COARSE_RATES) for focus in range(levels)]
+        coarse: list[Choice] = [
+            (int((step + 0.5) * gap), focus) for step in range(COARSE_RATES) for focus in range(levels)
+        ]
         return [lambda: coarse, partial(self._around, gap / 3, 2, 1), partial(self._around, gap / 10, 3, 0)]
 
     def _sweep(self, part: int) -> list[Choice]:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from cds_agents.sb3_agent import NetworkSettings, Recipe, SB3Agent
 from cds_gym.checks import number, whole
@@ -14,11 +14,12 @@ MAX_ROLLOUT = 2**22
 class PPOSettings(NetworkSettings):
     """The names are Stable-Baselines3's."""
 
+    activation: str = "tanh"  # with "relu" some short runs stall, though long ones can end higher
     n_steps: int = 32  # for each environment in a rollout
-    n_epochs: int = 6
-    gae_lambda: float = 0.7
+    n_epochs: int = 4
+    gae_lambda: float = 0.5
     clip_range: float = 0.2
-    ent_coef: float = 0.0
+    ent_coef: float = 0.01
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -45,6 +46,7 @@ class PPOAgent(SB3Agent):
     """PPO with separate policy and value networks, and no memory."""
 
     Settings = PPOSettings  # type: ignore[assignment]
+    outside_defaults: ClassVar = {"gamma": 0.99, "gae_lambda": 0.95, "learning_rate": 1e-3, "n_epochs": 10}
 
     def recipe(self, steps: int) -> Recipe:
         from stable_baselines3 import PPO

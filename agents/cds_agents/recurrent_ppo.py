@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from cds_agents.ppo import PPOSettings
-from cds_agents.sb3_agent import Recipe, SB3Agent
+from cds_agents.ppo import PPOAgent, PPOSettings
+from cds_agents.sb3_agent import Recipe
 from cds_gym.checks import whole
 
 
-class RecurrentPPOAgent(SB3Agent):
+class RecurrentPPOAgent(PPOAgent):
     """PPO whose policy and value networks each start with an LSTM."""
 
     @dataclass(frozen=True)

@@ -33,8 +33,8 @@ class Recipe:
 class NetworkSettings:
     """The settings that `ppo`, `dqn` and `recurrent-ppo` share. None means: chosen from the step budget."""
 
-    learning_rate: float = 1e-3  # at the start; it falls linearly to zero
-    gamma: float = 0.9
+    learning_rate: float = 3e-3  # at the start; it falls linearly to zero
+    gamma: float = 0.8
     width: int = 64
     layers: int = 2
     activation: str = "relu"  # or "tanh", which takes longer
@@ -79,8 +79,12 @@ class SB3Agent(Agent):
 
     batched: ClassVar[bool] = True
 
+    outside_defaults: ClassVar[dict[str, Any]] = {}
+    """Defaults for environments from outside this suite, where an action's effects usually last longer."""
+
     def __init__(self, problem: Problem | gym.Env, seed: int = 0, **settings: Any) -> None:
-        super().__init__(problem, seed, **settings)
+        problem = problem if isinstance(problem, Problem) else Problem.of(problem)
+        super().__init__(problem, seed, **(self.outside_defaults if problem.rules is None else {}) | settings)
         if self.needs_discrete and not isinstance(self.problem.action_space, gym.spaces.Discrete):
             raise ValueError(f"{type(self).__name__} needs Discrete actions, not {self.problem.action_space}")
         self._policy: Policy | None = None

@@ -2,6 +2,7 @@
 
 import uuid
 from dataclasses import asdict, dataclass, replace
+from importlib.metadata import version
 from pathlib import PurePath
 from typing import Any
 
@@ -73,6 +74,7 @@ def plan(experiment: Experiment) -> list[Job]:
                 "test_episodes": episodes,
                 "curve_episodes": curve_episodes,
                 "split": experiment.split,
+                "version": version("cds-gym"),
                 "code": code_digests(spec.name, env.id, env.settings, env.variants),
             }
             rest = identity, agent_class, gym.spec(env.id.rpartition(":")[2]), launch
