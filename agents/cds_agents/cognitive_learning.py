@@ -29,9 +29,7 @@ class CognitiveLearningAgent(NeuralSelector):
 
     @dataclass(frozen=True)
     class Settings(NeuralSelector.Settings):
-        openness: float = (
-            0.5  # the share of belief that is spread over all choices, whatever the network says
-        )
+        openness: float = 0.25  # the share of belief spread over all choices, whatever the network says
 
         def __post_init__(self) -> None:
             super().__post_init__()

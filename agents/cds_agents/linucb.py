@@ -14,22 +14,21 @@ CANDIDATES = 8  # past tasks weighed for each step's evaluations
 
 
 class LinUCBAgent(Selector):
-    """Takes the highest upper confidence bound, online and among the untried choices of past tasks.
+    """Explores by upper confidence bounds on past tasks, where that is free, or online if it has no budget.
 
     It learns from rewards alone: a taught case is only a past task that it may evaluate.
     """
 
     @dataclass(frozen=True)
     class Settings(Selector.Settings):
-        alpha: float = 0.05  # the width of the bound online
-        offline_alpha: float = 1.0  # and offline, where a bad choice costs nothing
-        ridge: float = 0.1
+        alpha: float = 0.1  # the width of the bound
+        ridge: float = 0.001
         waves: int = 64  # random Fourier features beside the observation; 0 is the plain linear model
-        frequency: float = 2.0  # their spread, in radians over a typical distance between observations
+        frequency: float = 5.0  # their spread, in radians over a typical distance between observations
 
         def __post_init__(self) -> None:
             super().__post_init__()
-            for name in ("alpha", "offline_alpha", "frequency"):
+            for name in ("alpha", "frequency"):
                 number(name, getattr(self, name), 0, 1000)
             number("ridge", self.ridge, 1e-6, 1e6)
             whole("waves", self.waves, 0, 1024)
@@ -56,7 +55,9 @@ class LinUCBAgent(Selector):
         return context @ self.weights.T, np.sqrt(np.maximum(variance, 0))
 
     def scores(self, features: np.ndarray) -> np.ndarray:
-        """Upper confidence bounds."""
+        """Estimated rewards; upper confidence bounds if it cannot explore offline."""
+        if self.rules.evaluations_per_step:
+            return self.context(features) @ self.weights.T
         mean, width = self._bounds(features)
         return mean + self.settings.alpha * width
 
@@ -65,7 +66,7 @@ class LinUCBAgent(Selector):
         while budget and len(rows := self.cases.unfinished()):
             rows = np.unique(np.append(self.rng.choice(rows, CANDIDATES - 1), rows[-1]))
             mean, width = self._bounds(self.cases.features[rows])
-            promise = mean + self.settings.offline_alpha * width - mean.max(axis=1, keepdims=True)
+            promise = mean + self.settings.alpha * width - mean.max(axis=1, keepdims=True)
             promise[~np.isnan(self.cases.results[rows])] = -np.inf
             # One task for each choice: a result narrows that choice's bound on the other tasks too.
             highest = promise.max(axis=0)

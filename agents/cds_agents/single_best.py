@@ -15,7 +15,7 @@ class SingleBestAgent(Selector):
         cases, size = self.cases, len(self.cases)
         complete = np.flatnonzero(cases.tried[:size] == self.choices)
         if len(complete):
-            means = cases.results[complete].mean(axis=0)
+            means = cases.results[complete].mean(axis=0, dtype=float)
         else:  # a choice with no result yet looks best, so each is tried even with no offline budget
             results = cases.results[:size]
             means = (np.nansum(results, axis=0) + 1) / (np.isfinite(results).sum(axis=0) + 1)

@@ -33,6 +33,8 @@ def as_image(tasks: Tasks, actions: Sequence[int], choices: Sequence[str], descr
         colours[actions[-1]] = _RIGHT if right[-1] else _WRONG
         bars.barh(range(len(choices)), tasks.rewards[steps[-1]], color=colours)
     bars.set_yticks(range(len(choices)), [f"{name:.40}" for name in choices], fontsize=7, parse_math=False)
+    if actions:  # a missed deadline has no bar to colour
+        bars.get_yticklabels()[actions[-1]].set(color=colours[actions[-1]], fontweight="bold")
     bars.set(xlim=(0, 1), ylim=(len(choices) - 0.5, -0.5), xlabel="reward on this task")
     earned = np.array([tasks.rewards[step, action] for step, action in enumerate(actions)])
     history.plot(steps, tasks.rewards[steps].max(axis=1), color=_OTHER, label="best")

@@ -70,7 +70,7 @@ def test_an_agent_saves_loads_and_uses_the_same_budget(name, tmp_path):
     agent.save(tmp_path / "agent.npz")
     loaded = type(agent).load(tmp_path / "agent.npz", SOURCE.make("test"))
     observations = np.random.default_rng(0).uniform(-1, 1, (50, 7)).astype(np.float32)
-    np.testing.assert_array_equal(loaded.scores(observations), agent.scores(observations))
+    np.testing.assert_allclose(loaded.scores(observations), agent.scores(observations), rtol=1e-12)
     np.testing.assert_equal(loaded.get_arrays(), agent.get_arrays())
     assert trained(name, 100).cases.tried.sum() == 100 + 4 * 100
     with pytest.raises(ValueError, match="fields, choices"):

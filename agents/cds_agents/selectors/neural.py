@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from cds_agents.selectors.cases import NONE
 from cds_agents.selectors.network import Network, softmax
 from cds_agents.selectors.selector import Selector
+from cds_agents.training import Training
 from cds_gym.checks import number, whole
 from cds_gym.spec import Problem
 
@@ -53,6 +54,12 @@ class NeuralSelector(Selector):
         """Store the labelled cases, and train on them."""
         super().teach(observations, labels)
         self._train(TEACHING_UPDATES)
+
+    def learn(self, training: Training, steps: int) -> None:
+        """Play `steps` tasks, and label them by offline evaluations."""
+        if not self.rules.evaluations_per_step:
+            raise ValueError(f"{type(self).__name__} needs evaluations_per_step above 0 to label its cases")
+        super().learn(training, steps)
 
     def update(self) -> None:
         """Train on a batch of cases."""

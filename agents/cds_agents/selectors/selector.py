@@ -26,9 +26,11 @@ class Selector(Agent):
     @dataclass(frozen=True)
     class Settings:
         capacity: int = 10_000  # cases kept
+        max_steps: int = 30_000  # of a training budget: by then the cases kept have been renewed twice
 
         def __post_init__(self) -> None:
             whole("capacity", self.capacity, 1, 1_000_000)
+            whole("max_steps", self.max_steps, 0, 10**10)
 
     def __init__(self, problem: Problem | gym.Env, seed: int = 0, **settings: Any) -> None:
         super().__init__(problem, seed, **settings)
@@ -110,7 +112,8 @@ class Selector(Agent):
         self._answered = len(given)
 
     def learn(self, training: Training, steps: int) -> None:
-        """Play `steps` tasks."""
+        """Play `steps` tasks, or `max_steps` if that is fewer."""
+        steps = min(steps, self.settings.max_steps)
         if not self.frozen:
             return training.play(self, steps)
         student = copy.copy(self)  # shares what is learned, while this agent stays frozen for scoring
