@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet -c constraints.txt
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-install lint bench
 
 demo: .venv/has-core
 	$(BIN)/cds-gym compare FiberOFDM-v0 --agents cds,ppo,dqn,fixed,random --steps 200000 --seeds 3
 
 test: .venv/has-dev
-	$(BIN)/pytest -n auto --dist loadfile
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist loadfile
+
+test-install: .venv/has-dev
+	$(BIN)/pytest -n 2 -m install tests/test_installation.py
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .

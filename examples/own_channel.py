@@ -14,7 +14,7 @@ def echo(sent: np.ndarray, memory: float, noise: float, rng: np.random.Generator
     return field**2 + rng.laplace(scale=noise**0.5, size=sent.shape)
 
 
-# Few rates, short blocks and a channel that never drifts shorten the calibration. Its table is kept for later runs.
+# Few rates, short blocks and a channel that never drifts shorten the calibration. Its table is kept.
 settings = {"channel": echo, "situations": 2, "nominal_noise": 0.01, "scenario": "paper", "frames": 64}
 settings["rates"] = [95, 100]
 

@@ -49,5 +49,7 @@ class AIMDAgent(LinkAgent):
         lowered = np.minimum(np.searchsorted(rates, rates[index] * (1 - settings.cut)), index - 1)
         raised = index + np.where(sprinting, settings.slow_start, settings.raise_steps)
         target = np.clip(np.select([failed, rising], [lowered, raised], index), 0, len(rates) - 1)
-        state = np.array([np.where(rising, 0, run), np.where(failed, delay, np.maximum(deaf - 1, 0)), has_failed])
+        state = np.array(
+            [np.where(rising, 0, run), np.where(failed, delay, np.maximum(deaf - 1, 0)), has_failed]
+        )
         return rules.action_towards(observations, target, focus), state

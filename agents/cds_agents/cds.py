@@ -14,8 +14,8 @@ from cds_gym.spec import Field, Problem
 class CDSAgent(LinkAgent):
     """Runs one `Executive` (Algorithm 1) for each episode. It takes no training.
 
-    `internal_reward` is any function of a `Prospect` (Eq. 15); lower is better. The default is Eq. 25. To save
-    an agent with another, or to name it on the command line, set it on a subclass as a static method.
+    `internal_reward` is any function of a `Prospect` (Eq. 15); lower is better. The default is Eq. 25.
+    To save an agent with another, or to name it on the command line, make it a subclass's static method.
     """
 
     needs_measurements = True
@@ -23,7 +23,11 @@ class CDSAgent(LinkAgent):
     internal_reward: InternalReward = staticmethod(error_per_rate)
 
     def __init__(
-        self, problem: Problem | gym.Env, seed: int = 0, internal_reward: InternalReward | None = None, **settings: Any
+        self,
+        problem: Problem | gym.Env,
+        seed: int = 0,
+        internal_reward: InternalReward | None = None,
+        **settings: Any,
     ) -> None:
         super().__init__(problem, seed, **settings)
         if internal_reward is not None:
@@ -44,7 +48,10 @@ class CDSAgent(LinkAgent):
             rules.rate_index(observations),
             rules.focus(observations),
             observations[:, Field.DECODED] > 0.5,
-            *(rules.error(observations, field) for field in (Field.ERROR, Field.PREDICTED_NEAR, Field.PREDICTED_FAR)),
+            *(
+                rules.error(observations, field)
+                for field in (Field.ERROR, Field.PREDICTED_NEAR, Field.PREDICTED_FAR)
+            ),
             10.0 ** observations[:, Field.SPREAD],
             observations[:, Field.ASSURANCE],
             observations[:, Field.ASSURANCE_CHANGE],
@@ -61,5 +68,7 @@ class CDSAgent(LinkAgent):
 
     def save(self, path: str | Path) -> None:
         if "internal_reward" in vars(self):
-            raise ValueError("a saved agent holds no code: set internal_reward on a subclass of CDSAgent to save it")
+            raise ValueError(
+                "a saved agent holds no code: set internal_reward on a subclass of CDSAgent to save it"
+            )
         super().save(path)

@@ -1,7 +1,7 @@
 """The executive of the cognitive dynamic system: Algorithm 1 of the paper, for one link.
 
-Line numbers refer to Algorithm 1. The perceptor (lines 2 to 15) is the receiver, so it is outside. docs/agents.md
-lists the places where the paper leaves a choice, and the choice made here.
+Line numbers refer to Algorithm 1. The perceptor (lines 2 to 15) is the receiver, so it is outside.
+docs/agents.md lists the places where the paper leaves a choice, and the choice made here.
 """
 
 import math
@@ -169,7 +169,7 @@ class Executive:
 
     def _best_virtual_action(self, percept: Percept) -> int:
         """Lines 17 to 30: the steps up with the least internal reward, among those under the threshold."""
-        # The case study tries a failed rate once more, with a fresher model. A third try would go on for ever.
+        # The case study tries a failed rate once more, with a fresher model. More tries might never end.
         barred = [index for _, index in self._failures if self._failures.count((percept.focus, index)) > 1]
         ceiling = min([len(self.rules.rates), *barred])
         room = max(min(self.policy.virtual_actions, ceiling - 1 - percept.rate_index), 0)

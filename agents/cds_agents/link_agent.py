@@ -21,4 +21,6 @@ class LinkAgent(Agent):
             raise ValueError(f"{type(self).__name__} commands rate and focus: use FiberOFDM-v0 or NGNLE-v0")
         self.rules: ControlRules = self.problem.rules
         if self.needs_measurements and self.rules.feedback != "full":
-            raise ValueError(f"{type(self).__name__} steers by the error estimate, so it needs feedback='full'")
+            raise ValueError(
+                f"{type(self).__name__} steers by the error estimate, so it needs feedback='full'"
+            )

@@ -37,7 +37,9 @@ class MarginAgent(LinkAgent):
         rules, settings = self.rules, self.settings
         steps = np.rint(-settings.gain * (observations[:, Field.ERROR] + settings.margin)).astype(np.int64)
         steps = np.where((steps >= settings.least_raise) | (steps <= -settings.least_cut), steps, 0)
-        steps = np.where(observations[:, Field.DECODED] > 0.5, steps, np.minimum(steps, 0) - settings.outage_cut)
+        steps = np.where(
+            observations[:, Field.DECODED] > 0.5, steps, np.minimum(steps, 0) - settings.outage_cut
+        )
         target = np.clip(rules.rate_index(observations) + steps, 0, len(rules.rates) - 1)
         focus = np.interp(observations[:, Field.PRICE], (0, 1), (settings.cheap_focus, settings.dear_focus))
         return rules.action_towards(observations, target, np.minimum(np.rint(focus), rules.max_focus)), None

@@ -25,19 +25,20 @@ class ControlEnv(gym.Env):
     `power_control=True`, 19 and 20 raise and lower the launch power by 1 dB. A command past a limit holds.
 
     ## A cycle
-    A block is sent, and decided by a model fitted on the previous cycle's labels alone. Under the FEC threshold
-    it decodes, and all of it gives labels. Over it, nothing is delivered and only the training frames do.
+    A block is sent, and decided by a model fitted on the previous cycle's labels alone. Under the FEC
+    threshold it decodes, and all of it gives labels. Over it, nothing is delivered, and only the training
+    frames give labels.
 
     ## Observations
     The fields of `cds_gym.spec.Field`. `rules` holds the limits, and turns fields back into units.
 
     ## Reward
-    The delivered net rate over `rules.reward_scale`, less the episode's price for each focus level. A rate change
-    loses a tenth of that cycle's delivery, and a failed block costs `outage_cost`.
+    The delivered net rate over `rules.reward_scale`, less the episode's price for each focus level. A rate
+    change loses a tenth of that cycle's delivery, and a failed block costs `outage_cost`.
 
     ## Start and end
-    `reset` runs one unscored cycle at the starting rate and focus 0. Episodes are truncated after `cycles` steps.
-    The hidden channel's path depends on the seed alone. docs/control.md has the details.
+    `reset` runs one unscored cycle at the starting rate and focus 0. Episodes are truncated after
+    `cycles` steps. The hidden channel's path depends on the seed alone. docs/control.md has the details.
     """
 
     metadata: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": 8}  # noqa: RUF012
@@ -104,7 +105,7 @@ class ControlEnv(gym.Env):
         return float(self.oracle_plan()["reward"].sum())
 
     def oracle_plan(self) -> dict[str, np.ndarray]:
-        """The oracle's `rate`, `focus`, `power_db` and expected `reward` in each cycle of the present episode."""
+        """The oracle's `rate`, `focus`, `power_db` and expected `reward` in each cycle of this episode."""
         return self._loop.oracle_plan(0)
 
     def _show(self, info: dict[str, Any]) -> None:
@@ -114,7 +115,7 @@ class ControlEnv(gym.Env):
             self.render()
 
     def render(self) -> Any:
-        """Rate, error against the threshold and focus so far, and the constellation where there are samples."""
+        """Rate, error against the threshold and focus so far, and the samples where there are any."""
         if self._display is None:
             gym.logger.warn("render() draws nothing unless gym.make was given a render_mode")
             return None

@@ -84,7 +84,7 @@ def extents(setup: Setup) -> tuple[Extent, Extent]:
 
 
 def plan_axes(setup: Setup) -> tuple[Axis, Axis]:
-    """The axes of a table for `setup`. A stale memory harms more than a stale noise, so it is measured more."""
+    """The axes of a table for `setup`. A stale memory harms more than a stale noise, and gets more gaps."""
     noise_need, memory_need = extents(setup)
     # Every gap at every anchor takes a block to fit on, so with very long blocks there are fewer of both.
     anchors, memory_gaps = (setup.anchors, 6) if setup.rules.frames < _LONG_BLOCK else ((2, 4), 3)

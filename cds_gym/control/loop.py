@@ -149,7 +149,7 @@ class Loop:
             self.samples = block[1][:32].copy()
 
     def oracle_plan(self, row: int) -> dict[str, np.ndarray]:
-        """The oracle's rate, focus level, launch power and expected reward in each cycle of a loop's episode."""
+        """The oracle's rate, focus, power and expected reward in each cycle of a loop's episode."""
         if not self.started[row]:
             raise gym.error.ResetNeeded("call reset() before asking for the oracle")
         cells = self.table.cells

@@ -30,7 +30,8 @@ class Display:
         now, rules = self.history[-1], self.rules
         power = f"  power {now['power_db']:+.0f} dB" if rules.power_control else ""
         return (
-            f"cycle {len(self.history) - 1:3d}  rate {now['rate']:g} {rules.rate_unit}  focus {now['focus']}{power}  "
+            f"cycle {len(self.history) - 1:3d}  rate {now['rate']:g} {rules.rate_unit}  "
+            f"focus {now['focus']}{power}  "
             f"error {now['ber']:.2e} (threshold {rules.threshold(now['focus']):.2e})  "
             f"{'decoded' if now['decoded'] else 'OUTAGE'}{'  rerouted' if now['rerouted'] else ''}"
         )

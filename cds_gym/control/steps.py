@@ -73,5 +73,6 @@ def settle_all(
         info = infos[i]
         (
             rewards[i], truncated[i],
-            info.ber, info.rate, info.net_rate, info.power_db, info.focus, info.decoded, info.outage, info.rerouted,
+            info.ber, info.rate, info.net_rate, info.power_db, info.focus,
+            info.decoded, info.outage, info.rerouted,
         ) = settle(fixed, settings[states[i].setting], states[i], observations[i])  # fmt: skip

@@ -1,7 +1,7 @@
 """Measuring `symbol` fidelity on a grid of channel points, for a table.
 
-Each node's fresh model is measured on many frames. At the anchors, stale and starved models are measured beside
-the fresh one on the same, fewer frames, so that their difference is precise too.
+Each node's fresh model is measured on many frames. At the anchors, stale and starved models are measured
+beside the fresh one on the same, fewer frames, so that their difference is precise too.
 """
 
 import itertools

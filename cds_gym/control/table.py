@@ -110,7 +110,7 @@ class Table:
 
 
 def _parabolas(known: ArrayLike, wanted: ArrayLike) -> np.ndarray:
-    """Weights [wanted, known] that interpolate by a parabola through the two points around and the next nearest."""
+    """Weights [wanted, known] of a parabola through the two points around, and the next nearest."""
     known, wanted = np.asarray(known, float), np.asarray(wanted, float)
     weights = np.zeros((len(wanted), len(known)), np.float32)
     for row, point in zip(weights, wanted, strict=True):

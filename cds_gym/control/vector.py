@@ -55,7 +55,7 @@ class ControlVectorEnv(gym.vector.VectorEnv):
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        """Reset all, or those of `options["reset_mask"]`. A whole `seed` gives environment i the seed `seed + i`."""
+        """Reset all, or those of `options["reset_mask"]`. Environment i gets the seed `seed + i`."""
         seeds: Any = seed
         if seed is None:
             seeds = [None] * self.num_envs

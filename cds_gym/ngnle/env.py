@@ -21,8 +21,8 @@ from cds_gym.spec import SPLITS
 
 ENV_ID = "NGNLE-v0"
 RATES = tuple(float(rate) for rate in range(30, 121))
-# The rate at which the memory is 1 and the noise is nominal. Both grow in proportion to the rate. Each preset's
-# puts the highest rate that decodes inside the range of rates.
+# The rate at which the memory is 1 and the noise is nominal. Both grow in proportion to the rate. Each
+# preset's puts the highest rate that decodes inside the range of rates.
 NOMINAL_RATES = {"volterra": 45.0, "jaeger-haas": 70.0, "sensor": 70.0}
 OWN_NOMINAL_RATE = 70.0
 
@@ -123,7 +123,7 @@ class NGNLEOptions(Options):
             )
         if not callable(channel) or isinstance(channel, type):
             raise ValueError(
-                f"channel must be a dict, or a function or object of (sent, memory, noise, rng), not {channel!r}"
+                f"channel must be a dict or a callable of (sent, memory, noise, rng), not {channel!r}"
             )
         situations = whole("situations", getattr(channel, "situations", self.situations), 2, 256)
         if self.situations not in (None, situations):

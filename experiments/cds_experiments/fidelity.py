@@ -77,7 +77,7 @@ def error_gaps(truth: Samples, other: Samples, groups: dict[str, np.ndarray]) ->
 
 
 def field_gaps(truth: Samples, other: Samples) -> list[dict[str, Any]]:
-    """For each measured field, the gap in its mean, its spread and its worst correlation with another field."""
+    """Each measured field's gap in its mean, its spread and its worst correlation with another."""
     true, ours = (s.observations.reshape(-1, s.observations.shape[-1]).astype(float) for s in (truth, other))
     with np.errstate(invalid="ignore", divide="ignore"):  # a field that never varies has no correlation
         correlations = np.nan_to_num(abs(np.corrcoef(ours.T) - np.corrcoef(true.T))).max(axis=1)
@@ -115,8 +115,9 @@ def _report(setup: Setup, samples: dict[str, Samples], groups: dict[str, np.ndar
         "errors", errors, f"Gaps in the error rate. They include the sampling error of {true_name}.", formats
     )
     caption = (
-        "Gaps in the observation over all points: the mean's in deviations of the field, the deviation's as a "
-        "share of itself, and the largest difference in a correlation. The noise ratio compares repeats of one point."
+        "Gaps in the observation over all points: the mean's in deviations of the field, the deviation's "
+        "as a share of itself, and the largest difference in a correlation. "
+        "The noise ratio compares repeats of one point."
     )
     page.table("fields", fields, caption, formats)
     print_table(errors, f"Error rate against {true_name}", formats)

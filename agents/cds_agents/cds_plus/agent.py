@@ -35,9 +35,9 @@ class CDSPlusAgent(LinkAgent):
     @dataclass(frozen=True)
     class Settings:
         experience: int = 10_000  # it stops training here, however many steps are on offer
-        horizon: int = 16
+        horizon: int = 10
         discount: float = 0.9
-        optimism: float = 0.0  # how much more a better channel counts, which makes it probe
+        optimism: float = 4.0  # with feedback="ack": how much more a better channel counts
         exploration: float = 0.2  # the share of random commands in training
         fits: int = 6  # rounds of expectation-maximisation after each round of episodes
 
@@ -87,7 +87,7 @@ class CDSPlusAgent(LinkAgent):
         for _ in range(late):
             belief = model.forecast(belief)
         belief = model.drifted(belief).reshape(rows, -1)
-        if settings.optimism:
+        if late:  # acknowledgements tell nothing of a higher rate until it is tried
             belief = belief * np.exp(np.float32(settings.optimism) * model.worth)
             belief /= belief.sum(axis=1, keepdims=True)
 
@@ -124,6 +124,7 @@ class CDSPlusAgent(LinkAgent):
             return
         rounds = min(ROUNDS, steps // length)
         envs = training.make_vec(steps // length // rounds)
+        fits = self.settings.fits * (3 if delay(self.rules) else 1)  # one bit a cycle converges more slowly
         rng, episodes = np.random.default_rng(self.seed), []
         for _ in range(rounds):
             episodes.append(self._gather(envs, length, rng))
@@ -131,7 +132,7 @@ class CDSPlusAgent(LinkAgent):
             # Early episodes show too few channels to lay out the library's coordinates for good.
             afresh = self.model is None or len(episodes) == ROUNDS // 2
             model = first_guess(self.rules, cycles) if afresh or self.model is None else self.model
-            for _ in range(self.settings.fits * (2 if afresh else 1)):
+            for _ in range(fits * (2 if afresh else 1)):
                 model = improve(model, cycles)
             self.model = model
             training.checkpoint()

@@ -51,7 +51,7 @@ def term_degrees(rules: ControlRules) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class ChannelModel:
-    """With `feedback="ack"` the only reading is the logit of failing, and the second coordinate has one node."""
+    """With `feedback="ack"` the only reading is the logit of failing, and there is one coordinate."""
 
     rules: ControlRules
     weights: np.ndarray  # [command terms, POWERS, readings]
@@ -82,7 +82,7 @@ class ChannelModel:
         return self.walks[0] @ belief @ self.walks[1]
 
     def forecast(self, belief: np.ndarray) -> np.ndarray:
-        """`belief` one cycle on. The share that jumps is what lets a surprising reading be a change of link."""
+        """`belief` one cycle on. The share that jumps lets a surprising reading be a change of link."""
         return (1 - self.jump) * self.drifted(belief) + self.jump * self.prior
 
     def terms(self, cycles: Cycles) -> np.ndarray:
@@ -100,7 +100,7 @@ class ChannelModel:
         return self.terms(cycles) @ self.weights[..., ERROR] @ self.basis.T
 
     def distances(self, cycles: Cycles) -> np.ndarray:
-        """The squared Mahalanobis distance from the readings to each channel's prediction, [..., channels]."""
+        """The squared Mahalanobis distance of the readings from each channel's, [..., channels]."""
         misses = np.tensordot(self.terms(cycles), self.weights, 1)
         misses[..., 0, :] -= self.targets(cycles)
         white = misses @ self._whiteners[cycles.noise_class]
@@ -149,7 +149,7 @@ class ChannelModel:
 
     @cached_property
     def stale_curves(self) -> np.ndarray:
-        """What a change of rate adds to the error: the terms in it and in its square, [2, focus, rate, POWERS]."""
+        """What a change of rate adds to the error, [its linear and square terms, focus, rate, POWERS]."""
         up, down = (
             self._setting_terms(steps)[0] @ self.weights[..., ERROR] - self.error_curves[0]
             for steps in (1, -1)
@@ -171,7 +171,7 @@ class ChannelModel:
         )
 
     def staleness(self, beliefs: np.ndarray) -> np.ndarray:
-        """`stale_curves` under `beliefs` [rows, channels], as changes of the logit, [rows, 2, starved, focus, rate]."""
+        """`stale_curves` under each belief, as changes of the logit, [rows, 2, starved, focus, rate]."""
         products = beliefs @ self.basis_products
         basis, shape = products[:, : len(POWERS)], (len(beliefs), 1, *self.error_curves.shape[:3])
         squares = (products @ self._second_moments).reshape(shape)

@@ -28,7 +28,7 @@ def expected_risks(beliefs: np.ndarray, library: np.ndarray) -> np.ndarray:
 
 @inline
 def _fill_chances(link: tuple, row: int, chances: np.ndarray) -> None:
-    """The chance of decoding at each setting when it is reached by each move, [starved, focus, move, rate]."""
+    """The chance of decoding at each setting, reached by each move, [starved, focus, move, rate]."""
     risks, staleness, risk_after_jump, jump = link
     for starved, focus, move in np.ndindex(chances.shape[:3]):
         steps, stay = float32(move - HOLD), float32(1 - jump)
