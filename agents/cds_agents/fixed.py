@@ -1,6 +1,5 @@
 """The best constant setting: what adapting has to beat."""
 
-import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -28,7 +27,7 @@ class FixedAgent(Agent):
 
     @dataclass(frozen=True)
     class Settings:
-        episodes: int = 200  # the most validation episodes for a candidate; the step budget may allow fewer
+        episodes: int = 500  # the most validation episodes for a candidate; the step budget may allow fewer
 
         def __post_init__(self) -> None:
             whole("episodes", self.episodes, 1, 100_000)
@@ -59,38 +58,46 @@ class FixedAgent(Agent):
         start = training.steps
         training.validate(self, 1)
         episode_steps, stages = training.steps - start, self._stages()
-        for done, stage in enumerate(stages):
+        for done, (weight, stage) in enumerate(stages):
             affordable = (start + steps - training.steps) // episode_steps
             others = [choice for choice in dict.fromkeys(stage()) if choice != self.choice]
             candidates = [self.choice, *others][: max(affordable, 0)]
             if len(candidates) < 2:
                 continue
-            episodes = affordable // (len(stages) - done) // len(candidates)
+            episodes = affordable * weight // sum(later[0] for later in stages[done:]) // len(candidates)
             returns = {}
             for self.choice in candidates:
                 returns[self.choice] = training.validate(self, min(max(episodes, 1), self.settings.episodes))
             self.choice = max(returns, key=returns.__getitem__)
             training.checkpoint()
 
-    def _stages(self) -> list[Callable[[], list[Choice]]]:
-        """Each stage gives its candidates, around the best choice so far."""
+    def _stages(self) -> list[tuple[int, Callable[[], list[Choice]]]]:
+        """Each stage's weight in the budget, and what gives its candidates around the best choice so far."""
         if not self._controls_rate:
             parts = list(range(len(self._sizes)))
-            return [partial(self._sweep, part) for part in parts * min(len(parts), 2)]
+            return [(1, partial(self._sweep, part)) for part in parts * min(len(parts), 2)]
         rates, levels = self._sizes
         gap = rates / COARSE_RATES
         coarse: list[Choice] = [
-            (int((step + 0.5) * gap), focus) for step in range(COARSE_RATES) for focus in range(levels)
+            (int((step + 0.5) * gap), focus)
+            for step in range(COARSE_RATES)
+            for focus in (levels - 1, levels // 2, 0)
         ]
-        return [lambda: coarse, partial(self._around, gap / 3, 2, 1), partial(self._around, gap / 10, 3, 0)]
+        # Rates need the most episodes: a rate pays on most links, and loses whole episodes on a few.
+        return [
+            (3, lambda: coarse),
+            (5, partial(self._nearby_rates, gap / 2)),
+            (3, partial(self._sweep, 1)),
+            (7, partial(self._nearby_rates, gap / 5)),
+            (2, partial(self._nearby_rates, 1)),
+        ]
 
     def _sweep(self, part: int) -> list[Choice]:
         return [(*self.choice[:part], value, *self.choice[part + 1 :]) for value in range(self._sizes[part])]
 
-    def _around(self, rate_gap: float, rate_reach: int, focus_reach: int) -> list[Choice]:
-        rate_moves = np.rint(np.arange(-rate_reach, rate_reach + 1) * max(rate_gap, 1)).astype(int)
-        moves = list(itertools.product(rate_moves, range(-focus_reach, focus_reach + 1)))
-        return list(map(tuple, np.clip(np.add(self.choice, moves), 0, np.subtract(self._sizes, 1)).tolist()))
+    def _nearby_rates(self, gap: float) -> list[Choice]:
+        rates = (self.choice[0] + round(step * max(gap, 1)) for step in (-1, 1, -2, 2))
+        return [(min(max(rate, 0), self._sizes[0] - 1), self.choice[1]) for rate in rates]
 
     def get_arrays(self) -> dict[str, np.ndarray]:
         return {"choice": np.array(self.choice)}

@@ -16,7 +16,7 @@ _NOT_SCORES = ("steps", "episodes", "oracle_return")
 
 
 def write_events(record: Record, folder: Path) -> None:
-    """Write `eval/` against training steps, `episode/` against one test episode's steps, and `agent/`."""
+    """Write `eval/` and the agent's `own/` against training steps, and `test/` against an episode's steps."""
     values: dict[int, list[Summary.Value]] = defaultdict(list)
 
     def add(tag: str, step: float, value: float) -> None:
@@ -28,13 +28,13 @@ def write_events(record: Record, folder: Path) -> None:
         points.append(points[-1] | {"steps": record.identity["steps"]})
     for point in points:
         for name in point.keys() - _NOT_SCORES:
-            add(f"{'agent' if name in record.counters else 'eval'}/{name}", point["steps"], point[name])
+            add(f"{'own' if name in record.counters else 'eval'}/{name}", point["steps"], point[name])
     for tag, series in record.example.items():
         for step, value in enumerate(series.tolist()):
-            add(tag, step, value)
+            add(f"test/{tag}", step, value)
     for tag, rows in record.logged.items():
         for step, value in rows.tolist():
-            add(f"agent/{tag}", step, value)
+            add(f"own/{tag}", step, value)
 
     now = time.time()
     with atomic(folder / "events.out.tfevents.0.cds-gym") as draft, draft.open("wb") as file:

@@ -21,7 +21,7 @@ class Record:
     facts: dict[str, float]  # steps used, and times
     curve: list[dict[str, float]]  # the last point is the final score
     episodes: dict[str, dict[str, np.ndarray]]  # for each variant, columns with a value for each episode
-    example: dict[str, np.ndarray]  # the first episode step by step, by TensorBoard tag
+    example: dict[str, np.ndarray]  # the first episode step by step
     logged: dict[str, np.ndarray]  # the agent's own scalars: rows of step and value
     counters: list[str]  # which columns of `episodes` are the agent's own counts
 

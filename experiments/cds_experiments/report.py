@@ -72,7 +72,7 @@ def _learning(page: Page, standings: Standings, styles: figures.Styles) -> None:
         page.figure(f"learning {standings.title}", figures.learning_curves(standings, styles), caption)
         if standings.metric == "oracle_share":
             reach = standings.steps_to_reach()
-            caption = "The steps at a curve's first point that reaches each share of the oracle."
+            caption = "The steps at a curve's first point that reaches each share of the oracle, if one does."
             page.table(f"steps {standings.title}", reach, caption, dict.fromkeys(reach, ",.0f"))
     page.heading("One episode", 3)
     if standings.has("rate", "focus", "outage", "rerouted"):
@@ -109,6 +109,6 @@ def _details(page: Page, standings: Standings) -> None:
         caption = "Means of the environment's info over steps, and of the agents' own counts over episodes."
         page.table(f"means {standings.title}", tables.other_means(standings), caption)
         costs = tables.costs(standings)
-        caption = "Wall-clock medians over seeds: a decision for one environment, and the parts of a run."
+        caption = "Medians over seeds: the CPU time of one decision, and the wall-clock times of a run."
         formats = dict.fromkeys(costs, ".2f") | {"decision (µs)": ",.0f"}
         page.table(f"cost {standings.title}", costs, caption, formats)

@@ -27,7 +27,7 @@ class Rollout:
     info: dict[str, np.ndarray]
     trace: dict[str, np.ndarray]  # from the agent's `trace`, if it has one and was asked
     counters: dict[str, float]  # the growth of the agent's counters, for each episode
-    decision_seconds: float  # the mean time of a `predict` and its `observe`
+    decision_seconds: float  # the mean CPU time of a `predict` and its `observe`
 
     @property
     def returns(self) -> np.ndarray:
@@ -99,17 +99,17 @@ def _play(agent: Agent, envs: Any, seeds: list[int], traced: bool) -> Rollout:
     while running.any():
         if len(rows) == MAX_EPISODE_STEPS:
             raise ValueError(f"an episode did not end in {MAX_EPISODE_STEPS:,} steps; set max_episode_steps")
-        began = time.perf_counter()
+        began = time.thread_time()
         actions, state = agent.predict(observations, state, starts)
-        seconds += time.perf_counter() - began
+        seconds += time.thread_time() - began
         if trace:
             traces.append({name: np.array(values) for name, values in trace(state).items()})
         observations, rewards, terminated, truncated, info = envs.step(actions)
         starts = terminated | truncated
         if not agent.batched:
-            began = time.perf_counter()
+            began = time.thread_time()
             agent.observe(rewards, observations, starts)
-            seconds += time.perf_counter() - began
+            seconds += time.thread_time() - began
         rows.append((running, rewards))
         infos.append(info)
         running = running & ~starts

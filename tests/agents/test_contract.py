@@ -87,7 +87,9 @@ def test_all_agents_of_an_environment_write_the_same_tags(env_id, tmp_path):
     shared = []
     for name, mean_return in zip(names, runs["mean_return"], strict=True):
         events = EventAccumulator(str(tmp_path / "tensorboard" / "env" / name / "seed-0")).Reload()
-        shared.append({tag for tag in events.Tags()["scalars"] if not tag.startswith("agent/")})
+        shared.append(
+            {tag for tag in events.Tags()["scalars"] if not tag.startswith(("own/", "test/agent/"))}
+        )
         last = events.Scalars("eval/mean_return")[-1]
         assert (last.step, last.value) == (STEPS, pytest.approx(mean_return))
     info = gym.make(env_id, **SETTINGS[env_id])
@@ -96,7 +98,7 @@ def test_all_agents_of_an_environment_write_the_same_tags(env_id, tmp_path):
     assert shared[0] >= {
         "eval/mean_return",
         "eval/oracle_share",
-        "episode/reward",
+        "test/episode/reward",
         *(f"eval/{key}" for key in keys),
     }
     assert all(tags == shared[0] for tags in shared)

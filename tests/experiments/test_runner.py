@@ -202,7 +202,7 @@ def test_tuned_settings_lie_under_the_users_and_are_not_mixed(workspace, monkeyp
         {"episodes": 1},
     ]
     tuned.FILE.write_text("")
-    with pytest.raises(ValueError, match=r"settings\.episodes was 2 and is now 200"):
+    with pytest.raises(ValueError, match=r"settings\.episodes was 2 and is now 500"):
         run(experiment)
 
 
