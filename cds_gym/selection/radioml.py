@@ -24,7 +24,7 @@ class _Type:
 class _Array:
     """Stands in for `numpy.ndarray`. It takes no more memory than the file supplies."""
 
-    values = np.empty(0)
+    values: np.ndarray = np.empty(0)
 
     def __init__(self, *placeholder: Any) -> None:
         pass

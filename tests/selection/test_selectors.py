@@ -51,8 +51,8 @@ def test_the_case_base_merges_repeats_and_forgets_the_oldest():
     for task, value in enumerate([1, 2, 1, 3]):
         cases.note(cases.add(np.array([value]), task), task % 3, value)
     saved = cases.get_arrays()
-    np.testing.assert_equal(saved["results"], [[np.nan, 2, np.nan], [3, np.nan, np.nan]])
-    assert saved["features"].tolist() == [[2], [3]]
+    np.testing.assert_equal(saved["results"], [[3, np.nan, np.nan], [np.nan, 2, np.nan]])
+    assert saved["features"].tolist() == [[3], [2]]
 
 
 def test_linucb_solves_the_ridge_regression():
@@ -71,6 +71,8 @@ def test_an_agent_saves_loads_and_uses_the_same_budget(name, tmp_path):
     loaded = type(agent).load(tmp_path / "agent.npz", SOURCE.make("test"))
     observations = np.random.default_rng(0).uniform(-1, 1, (50, 7)).astype(np.float32)
     np.testing.assert_allclose(loaded.scores(observations), agent.scores(observations), rtol=1e-12)
+    for twin in (agent, loaded):
+        Trainer(SOURCE, 1).play(twin, 20)
     np.testing.assert_equal(loaded.get_arrays(), agent.get_arrays())
     assert trained(name, 100).cases.tried.sum() == 100 + 4 * 100
     with pytest.raises(ValueError, match="fields, choices"):

@@ -55,9 +55,9 @@ class CaseBase:
         return np.where(self.given[:size] == NONE, best, self.given[:size])
 
     def get_arrays(self) -> dict[str, np.ndarray]:
-        """The cases, oldest first. Their task numbers end with the episode, so they are not kept."""
-        rows = np.arange(self.added - len(self), self.added) % len(self.features)
-        return {name: getattr(self, name)[rows] for name in ("features", "results", "given")}
+        """The cases, each in its row. Their task numbers end with the episode, so they are not kept."""
+        arrays = {name: getattr(self, name)[: len(self)] for name in ("features", "results", "given")}
+        return arrays | {"added": np.array(self.added)}
 
     def set_arrays(self, arrays: dict[str, np.ndarray]) -> None:
         """Replace the cases with those that `get_arrays` gave."""
@@ -70,3 +70,4 @@ class CaseBase:
         rows = [self.add(features, NONE) for features in arrays["features"]]
         self.results[rows], self.given[rows] = arrays["results"], arrays["given"]
         self.tried[rows] = np.isfinite(arrays["results"]).sum(axis=1)
+        self.added = int(arrays["added"])

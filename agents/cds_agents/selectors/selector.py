@@ -1,6 +1,7 @@
 """The bookkeeping that all the selecting agents share, so that they differ only in how they learn."""
 
 import copy
+import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -127,12 +128,13 @@ class Selector(Agent):
         return {"offline_evaluations": self._evaluations}
 
     def get_arrays(self) -> dict[str, np.ndarray]:
-        """The cases."""
-        return self.cases.get_arrays()
+        """The cases, and the generator's state, so that a loaded agent goes on learning as this one would."""
+        return self.cases.get_arrays() | {"generator": np.array(json.dumps(self.rng.bit_generator.state))}
 
     def set_arrays(self, arrays: dict[str, np.ndarray]) -> None:
-        """Take back the cases."""
+        """Take back what `get_arrays` gave."""
         self.cases.set_arrays(arrays)
+        self.rng.bit_generator.state = json.loads(str(arrays["generator"]))
 
     def _begin_episode(self) -> None:
         self.cases.task[:] = NONE

@@ -25,7 +25,7 @@ def fill(
     gap_tables = [(scenario, gap_table(scenario, choices)) for scenario, choices in gaps]
     findings = [_finding(portfolio, arrays) for portfolio, arrays in outcomes.items()]
     for scenario, frame in gap_tables:
-        shares = "; ".join(f"{agent} {closed:.2f}" for agent, _, closed in frame.itertuples(index=False))
+        shares = "; ".join(f"{agent} {closed:z.2f}" for agent, _, closed in frame.itertuples(index=False))
         findings.append(f"{scenario.name}, share of the gap from single to virtual best closed: {shares}.")
     for finding in findings:
         page.text(finding, highlight=True)
@@ -58,7 +58,7 @@ def fill(
             f"{scenario.measure} on held-out folds. Single best {scenario.single_best:.6g}, virtual best "
             f"{scenario.virtual_best:.6g}. Intervals resample instances, each averaged over seeds."
         )
-        page.table(f"aslib-{scenario.name}", frame, caption, {"performance": ".5g", "gap closed": ".2f"})
+        page.table(f"aslib-{scenario.name}", frame, caption, {"performance": ".5g", "gap closed": "z.2f"})
     return findings
 
 
@@ -107,7 +107,7 @@ def _add_table(page: Page, name: str, outcomes: Outcomes, columns: dict[str, tup
             f"{PORTFOLIOS[portfolio]}: right selections, %. The last three columns are for “{last}”; "
             f"“behind by” is the paired difference from {OURS}, in points."
         )
-        page.table(f"{name}-{portfolio}", frame, caption, dict.fromkeys(frame.columns[1:], ".1f"))
+        page.table(f"{name}-{portfolio}", frame, caption, dict.fromkeys(frame.columns[1:], "z.1f"))
 
 
 def _finding(portfolio: str, arrays: dict[str, np.ndarray]) -> str:
@@ -124,6 +124,6 @@ def _finding(portfolio: str, arrays: dict[str, np.ndarray]) -> str:
     left = 100 * arrays[f"{worst}/{OURS}/wrong"][:, -1].mean()
     return (
         f"{PORTFOLIOS[portfolio]}: {OURS} returns to {' and to '.join(recoveries)}. "
-        f"From {WRONG_SHARES[-1]:.0%} wrong labels it ends {loss:+.1f} points from a clean start, "
+        f"From {WRONG_SHARES[-1]:.0%} wrong labels it ends {loss:+z.1f} points from a clean start, "
         f"with {left:.1f}% of those labels wrong."
     )
