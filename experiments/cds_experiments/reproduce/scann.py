@@ -125,8 +125,8 @@ def add_drift(page: Page) -> list[str]:
     )
     before, jumped, turned = table.iloc[:, 1:].to_numpy().T
     finding = (
-        f"Its error is {before[0]:.4f} before the phase drifts, {jumped[0]:.4f} after a jump with "
-        f"labels, and {turned[2]:.4f} after a slow turn with none; frozen, it is {turned[4]:.2f}."
+        f"The Voronoi perceptor's error is {before[0]:.4f} before the phase drifts, {jumped[0]:.4f} after a "
+        f"jump with labels, and {turned[2]:.4f} after a slow turn with none; frozen, it is {turned[4]:.2f}."
     )
     page.heading("Drift")
     page.text(finding, highlight=True)
