@@ -165,7 +165,9 @@ class Executive:
         before = self._previous
         if before and before.decoded and percept.decoded and before.rate_index != percept.rate_index:
             ratio = (percept.spread + _TINY) / (before.spread + _TINY)
-            self._growth = max(math.log(ratio) / (percept.rate_index - before.rate_index), 0.0)
+            growth = math.log(ratio) / (percept.rate_index - before.rate_index)
+            if growth > 0:  # otherwise noise or drift has hidden it, and would promise that any rate is safe
+                self._growth = growth
 
     def _best_virtual_action(self, percept: Percept) -> int:
         """Lines 17 to 30: the steps up with the least internal reward, among those under the threshold."""
