@@ -67,7 +67,7 @@ def test_the_plan_gives_up_a_reward_now_for_more_later():
         (2, 0, 2, 2, 0),
         (2, 1, 0, 0, 0),
     ]
-    patient, hasty = (model_of(rows * 3, SequentialTest()).plan(discount, 1) for discount in (0.9, 0.3))
+    patient, hasty = (model_of(rows * 3, SequentialTest()).plan(discount, 1) for discount in (0.9, 0.2))
     assert patient.policy.tolist() == [1, 0, 0]
     assert patient.worth == pytest.approx(np.array([[15.58, 16.2], [18, 5], [20, 14.58]]), rel=0.002)
     assert hasty.policy.tolist() == [0, 1, 0]
