@@ -54,8 +54,9 @@ class Display:
         error.set(ylabel="error rate", ylim=(min(rules.thresholds) / 100, 0.5))
         focus.step(cycles, past["focus"], where="mid")
         focus.set(ylabel="focus", xlabel="cycle", xlim=(0, rules.cycles), ylim=(-0.5, rules.max_focus + 0.5))
+        focus.set_yticks(range(0, rules.max_focus + 1, 1 + rules.max_focus // 4))
         for axes in (rate, error):
-            axes.legend(loc="upper right", fontsize=8)
+            axes.legend(loc="best", fontsize=8)
             for cycle in cycles[past["rerouted"]]:
                 axes.axvline(cycle, color="0.6", linewidth=0.8)
 

@@ -27,32 +27,29 @@ Factors = dict[str, list[Any]]
 EPISODES = 200
 
 PPO: Factors = {
-    "learning_rate": [1e-3, 2.5e-3, 6e-3],
-    "gamma": [0.8, 0.9, 0.95],
-    "ent_coef": [0.0, 0.003, 0.01],
-    "n_epochs": [4, 6, 9],
+    "learning_rate": [1.5e-3, 3e-3, 6e-3],
+    "gamma": [0.7, 0.8, 0.9],
+    "ent_coef": [0.003, 0.01, 0.03],
+    "gae_lambda": [0.3, 0.5, 0.8],
 }
-SHORT_PPO: Factors = {
-    "learning_rate": [1e-3, 3e-3, 1e-2],
-    "gamma": [0.6, 0.8, 0.9],
-    "ent_coef": [0.0, 0.01, 0.03],
-    "n_epochs": [6, 12, 20],
-}
+SHORT_PPO: Factors = PPO | {"learning_rate": [2e-3, 5e-3, 1e-2], "gamma": [0.5, 0.7, 0.85]}
+ACK_PPO: Factors = PPO | {"gamma": [0.8, 0.9, 0.95], "gae_lambda": [0.5, 0.8, 0.95]}
 DQN: Factors = {
-    "learning_rate": [1e-3, 2.5e-3, 6e-3],
-    "gamma": [0.8, 0.9, 0.95],
+    "learning_rate": [1e-3, 2e-3, 5e-3],
+    "gamma": [0.7, 0.8, 0.9],
     "n_steps": [1, 2, 3],
     "target_update": [10, 25, 60],
 }
-RECURRENT: Factors = {"learning_rate": [2e-3, 6e-3], "gamma": [0.85, 0.93], "ent_coef": [0.0, 0.01]}
-# For each table of tuned.toml under an environment: the factors, the steps of a run, and its seeds.
-LEARNERS = {
-    "ppo": (PPO, 1_000_000, 1),
-    "short.ppo": (SHORT_PPO, 10_000, 2),
-    "dqn": (DQN, 300_000, 1),
-    "recurrent-ppo": (RECURRENT, 100_000, 1),
-    "ack.ppo": (PPO, 200_000, 1),
-    "ack.recurrent-ppo": (RECURRENT, 100_000, 1),
+RECURRENT: Factors = {"learning_rate": [3e-3, 8e-3], "gamma": [0.8, 0.9], "gae_lambda": [0.5, 0.8]}
+ACK_RECURRENT: Factors = RECURRENT | {"gamma": [0.85, 0.93], "gae_lambda": [0.7, 0.9]}
+# For each table of tuned.toml under an environment: the factors, other settings, the steps of a run, its seeds.
+LEARNERS: dict[str, tuple[Factors, dict[str, Any], int, int]] = {
+    "ppo": (PPO, {"activation": "relu"}, 300_000, 1),
+    "short.ppo": (SHORT_PPO, {"activation": "tanh"}, 10_000, 2),
+    "dqn": (DQN, {}, 150_000, 1),
+    "ack.ppo": (ACK_PPO, {}, 150_000, 1),
+    "recurrent-ppo": (RECURRENT, {}, 50_000, 1),
+    "ack.recurrent-ppo": (ACK_RECURRENT, {}, 50_000, 1),
 }
 
 AIMD: Factors = {
@@ -98,9 +95,9 @@ def tunings(out: Path, words: list[str]) -> Iterator[tuple[str, dict[str, Any]]]
             best, trials = descend(EnvSource(env_id, settings), agent, RULES[key])
             print(f"{table}: {trials} trials")
         else:
-            factors, steps, seeds = LEARNERS[key]
+            factors, fixed, steps, seeds = LEARNERS[key]
             best = tune(
-                Tuning(EnvSpec(env_id, settings), agent, factors, {}, steps, seeds, EPISODES), out / table
+                Tuning(EnvSpec(env_id, settings), agent, factors, fixed, steps, seeds, EPISODES), out / table
             ).settings
         yield table, best
 

@@ -88,16 +88,16 @@ def test_ack_shows_only_whether_a_block_decoded_two_cycles_ago():
 
 @pytest.mark.parametrize("fidelity", ["table", "symbol"])
 def test_a_leap_meets_a_stale_model_and_an_outage_starves_the_next(fidelity):
-    env = gym.make(FIBER, scenario={"memory": (1.2, 1.2)}, fidelity=fidelity)
+    env = gym.make(FIBER, scenario={"memory": (2, 2)}, fidelity=fidelity)
     loop = env.unwrapped._loop
-    play(env, 0, [RAISE_FOCUS] * 2 + [16] * 4)
+    play(env, 0, [RAISE_FOCUS] * 4 + [16] * 4)
     stale, fresh = (env.step(action)[4] for action in (16, HOLD))
     assert stale["decoded"]
     assert stale["ber"] > 1.1 * fresh["ber"]
 
     if fidelity == "symbol":
         assert len(loop.labelled[0][0]) == 512
-        assert [env.step(LOWER_FOCUS)[4]["decoded"] for _ in range(2)][-1] is False
+        assert [env.step(LOWER_FOCUS)[4]["decoded"] for _ in range(4)][-1] is False
         assert len(loop.labelled[0][0]) == 16
 
 

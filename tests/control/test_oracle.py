@@ -24,20 +24,25 @@ def test_it_matches_the_best_of_all_action_sequences_where_no_model_goes_stale()
 @pytest.mark.parametrize("env_id", ["FiberOFDM-v0", "NGNLE-v0"])
 def test_following_its_plan_never_beats_it_and_its_focus_varies(env_id):
     env = gym.make(env_id).unwrapped
-    earned, bounds, usual_focus = [], [], set()
+    earned, bounds, surplus, usual_focus = [], [], [], set()
     for seed in range(40):
         observation, _ = env.reset(seed=seed)
         plan, total = env.oracle_plan(), 0.0
-        for rate, focus in zip(plan["rate"], plan["focus"], strict=True):
+        for rate, focus, expected in zip(plan["rate"], plan["focus"], plan["reward"], strict=True):
             action = env.rules.action_towards(observation, env.rules.rates.index(rate), focus)
             observation, reward, _, _, info = env.step(action)
             assert (info["rate"], info["focus"]) == (rate, focus)
             total += reward
+            if info["decoded"]:
+                surplus.append(reward - expected)
         assert env.oracle_return() == pytest.approx(plan["reward"].sum())
         earned.append(total)
         bounds.append(env.oracle_return())
         usual_focus.add(np.bincount(plan["focus"]).argmax())
-    assert 0.5 < sum(earned) / sum(bounds) <= 1
+    assert sum(earned) <= sum(bounds)
+    # A block that decodes earns what was planned, plus the little that the plan set aside for its risk.
+    assert min(surplus) > -1e-6
+    assert np.median(surplus) < 0.005
     assert len(usual_focus) >= 3
 
 

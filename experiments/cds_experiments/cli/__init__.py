@@ -28,8 +28,6 @@ def _group(summary: str, commands: dict[str, str]) -> typer.Typer:
         help=summary, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
     )
     for name, target in commands.items():
-        if not os.path.exists(os.path.join(os.path.dirname(__file__), target.split(":")[0] + ".py")):  # noqa
-            continue
         group.command(name)(resolve_name(f"{__name__}.{target}"))
     return group
 
