@@ -63,20 +63,18 @@ class CDSPlusAgent(LinkAgent):
         """Bayes' rule over the library, for the latest cycle whose outcome has been shown."""
         late = delay(self.rules)
         recent = np.repeat(observations[:, None], late + 2, axis=1)
-        age, belief = (
-            np.zeros(len(starts), int),
-            np.broadcast_to(model.prior, (len(starts), *model.prior.shape)),
-        )
+        age, stays, lands = np.zeros(len(starts), int), model.prior, 0 * model.prior
         if mind is not None:
             going = ~starts[:, None, None]
             recent[:, :-1] = np.where(going, mind.recent[:, 1:], recent[:, :-1])
-            age, belief = (
-                np.where(starts, 0, mind.age + 1),
-                np.where(going, model.forecast(mind.belief), belief),
+            age = np.where(starts, 0, mind.age + 1)
+            stays, lands = (
+                np.where(going, *pair)
+                for pair in zip(model.branches(mind.belief), (stays, lands), strict=True)
             )
         latest = Cycles(*(values[:, -1] for values in read_cycles(self.rules, recent)))
-        likelihood = model.likelihood(latest._replace(starved=latest.starved & (age > late)))
-        belief = belief * np.where((age >= late)[:, None, None], likelihood, 1)
+        held, jumped = model.likelihoods(latest._replace(starved=latest.starved & (age > late)))
+        belief = np.where((age >= late)[:, None, None], stays * held + lands * jumped, stays + lands)
         return Mind(belief / belief.sum(axis=(1, 2), keepdims=True), recent, age)
 
     def _plan(self, model: ChannelModel, mind: Mind) -> np.ndarray:
@@ -85,7 +83,7 @@ class CDSPlusAgent(LinkAgent):
         rate_index, focus = rules.rate_index(mind.recent), rules.focus(mind.recent)
         belief = mind.belief
         for _ in range(late):
-            belief = model.forecast(belief)
+            belief = np.add(*model.branches(belief))
         belief = model.drifted(belief).reshape(rows, -1)
         if late:  # acknowledgements tell nothing of a higher rate until it is tried
             belief = belief * np.exp(np.float32(settings.optimism) * model.worth)

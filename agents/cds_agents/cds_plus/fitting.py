@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
-from scipy.special import expit
+from scipy.special import expit, ndtr
 
 from cds_agents.cds_plus.cycles import ERROR, READINGS, SPREAD, Cycles
 from cds_agents.cds_plus.model import (
@@ -20,8 +20,9 @@ from cds_agents.cds_plus.model import (
 )
 from cds_gym.control.rules import ControlRules
 
-NODES, ACK_NODES = (56, 12), (96, 1)
+NODES, ACK_NODES = (64, 12), (96, 1)
 _DECAY = 0.4  # the prior's deviation for a weight falls by this factor with each degree
+_ROOM = np.array([1.6, 1.4])  # how much wider the grid is than the channels that were seen first
 _ACK_SLOPE = 25.0  # the first guess of the failure logit's rise over half the range of rates
 _FIRST_NOISE = 0.05**2 * np.array([1, 16, 4, 16])[:, None, None] * np.eye(READINGS)
 
@@ -72,50 +73,66 @@ def _first_coordinates(rules: ControlRules, cycles: Cycles) -> np.ndarray:
     second = rest[:, SPREAD] - first * (first @ rest[:, SPREAD]) / (first @ first + 1e-9)
     coordinates = np.stack([first, second], axis=-1)
     low, high = np.quantile(coordinates, (0.02, 0.98), axis=0)
-    scaled = (coordinates - (low + high) / 2) / (0.7 * (high - low) + 1e-3)
+    scaled = (coordinates - (low + high) / 2) / (_ROOM * (high - low) / 2 + 1e-3)
     return np.clip(scaled, -1, 1).reshape(*readings.shape[:2], 2)
 
 
 def improve(model: ChannelModel, cycles: Cycles) -> ChannelModel:
     """One round of expectation-maximisation."""
-    posterior, dynamics = _smooth(model, model.likelihood(cycles))
+    posterior, dynamics = _smooth(model, *model.likelihoods(cycles))
     posterior = posterior.reshape(*cycles.decoded.shape, -1)
     if model.rules.feedback == "ack":
         model = _fit_acknowledgements(model, cycles, posterior)
     else:
+        unselected = _without_selection(model, cycles, posterior)
         posterior *= (FREEDOM + READINGS) / (FREEDOM + model.distances(cycles))
         products = (posterior @ model.basis_products).reshape(*posterior.shape[:2], len(POWERS), -1)
-        model = _fit_readings(model, cycles, products[..., 0], products)
+        model = _fit_readings(model, unselected, products[..., 0], products)
     return replace(model, **dynamics)
 
 
-def _smooth(model: ChannelModel, likelihood: np.ndarray) -> tuple[np.ndarray, dict]:
-    """Forward-backward: the posterior of each cycle's channel, and the drift and jumps that it implies."""
-    episodes, length = likelihood.shape[:2]
-    posterior, belief = np.empty_like(likelihood), model.prior
+def _without_selection(model: ChannelModel, cycles: Cycles, posterior: np.ndarray) -> Cycles:
+    """Heckman's correction. Near the threshold, blocks that decode were lucky, and they weigh more in the fit."""
+    sign, deviation = np.where(cycles.decoded, -1, 1), model.block_deviation(cycles)
+    margin = np.maximum(sign * (posterior * model.first_readings(cycles)).sum(axis=-1) / deviation, -1.5)
+    luck = sign * np.exp(-(margin**2) / 2) / np.sqrt(2 * np.pi) / ndtr(margin) / deviation
+    shared = model.noise[2 * cycles.starved, ERROR]
+    return cycles._replace(
+        readings=cycles.readings
+        - (cycles.legible * luck)[..., None].astype(np.float32) * shared.astype(np.float32)
+    )
+
+
+def _smooth(model: ChannelModel, held: np.ndarray, jumped: np.ndarray) -> tuple[np.ndarray, dict]:
+    """Forward-backward: each cycle's channel, as far as it did not just jump there, and the dynamics."""
+    episodes, length = held.shape[:2]
+    beliefs, posterior = np.empty_like(held), np.empty_like(held)
+    stays, lands = model.prior, 0 * model.prior
     for t in range(length):
-        joint = belief * likelihood[:, t]
-        total = joint.sum(axis=(1, 2), keepdims=True)
-        posterior[:, t], likelihood[:, t] = joint / total, likelihood[:, t] / total
-        belief = model.forecast(posterior[:, t])
+        stays, lands = stays * held[:, t], lands * jumped[:, t]
+        total = (stays + lands).sum(axis=(1, 2), keepdims=True)
+        beliefs[:, t], posterior[:, t] = (stays + lands) / total, stays / total
+        held[:, t] /= total
+        jumped[:, t] /= total
+        stays, lands = model.branches(beliefs[:, t])
 
     first, second = model.walks
     strides = [
         walk * np.subtract.outer(*2 * [np.arange(len(walk), dtype=np.float32)]) ** 2 for walk in model.walks
     ]
-    moved, landings, future = np.zeros(2), posterior[:, 0].sum(axis=0), np.ones_like(belief)
-    jumps = 0.0
+    moved, landings, future = np.zeros(2), np.zeros_like(model.prior), np.ones_like(stays)
     for t in range(length - 1, 0, -1):
-        evidence, before = future * likelihood[:, t], posterior[:, t - 1]
+        evidence, before = future * held[:, t], beliefs[:, t - 1]
         posterior[:, t] *= future
-        landed = model.jump * model.prior * evidence
+        landed = lands * future * jumped[:, t]
         moved += [
             np.vdot(before, strides[0] @ evidence @ second),
             np.vdot(before, first @ evidence @ strides[1]),
         ]
-        jumps, landings = jumps + landed.sum(), landings + landed.sum(axis=0)
+        landings += landed.sum(axis=0)
         future = (1 - model.jump) * model.drifted(evidence) + landed.sum(axis=(1, 2), keepdims=True)
     posterior[:, 0] *= future
+    jumps, landings = landings.sum(), landings + posterior[:, 0].sum(axis=0)
 
     steps = episodes * (length - 1)
     prior = gaussian_filter(landings / landings.sum(), np.array(landings.shape) / 20)
@@ -172,7 +189,7 @@ def _fit_readings(
 
 def _fit_acknowledgements(model: ChannelModel, cycles: Cycles, posterior: np.ndarray) -> ChannelModel:
     """One Newton step of logistic regression."""
-    logits, failed = model.failure_logits(cycles), ~cycles.decoded[..., None]
+    logits, failed = model.first_readings(cycles), ~cycles.decoded[..., None]
     chance = expit(logits)
     surprise = failed - chance
     posterior = posterior * (1 - abs(surprise)) / (1 + ACK_FLOOR - abs(surprise))

@@ -4,14 +4,14 @@ The channels lie on a grid of two hidden coordinates. The first orders them by e
 whatever else the readings show. Each reading is a polynomial in the command and the two coordinates.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.linalg import expm
 from scipy.special import expit
 
-from cds_agents.cds_plus.cycles import ERROR, READINGS, SPREAD, Cycles
+from cds_agents.cds_plus.cycles import ERROR, SPREAD, Cycles
 from cds_gym.control.rules import ControlRules
 from cds_gym.spec import HOLD
 
@@ -20,6 +20,7 @@ FREEDOM = 11  # of the readings' Student-t noise, whose tails forgive what the p
 LOGIT_DEVIATION = 1.7  # the logistic curve is close to a normal one of this deviation
 ACK_FLOOR = 0.01  # no acknowledgement is taken as proof
 RATE_TERM = 1
+_LANDING_HARM = 0.25  # the mean and the deviation of what a jump's stale model adds to log10 of the error
 
 
 def command_terms(
@@ -81,9 +82,9 @@ class ChannelModel:
         """`belief` [..., first, second] after a cycle with no jump."""
         return self.walks[0] @ belief @ self.walks[1]
 
-    def forecast(self, belief: np.ndarray) -> np.ndarray:
-        """`belief` one cycle on. The share that jumps lets a surprising reading be a change of link."""
-        return (1 - self.jump) * self.drifted(belief) + self.jump * self.prior
+    def branches(self, belief: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`belief` one cycle on, in two parts: the link held, and it jumped."""
+        return (1 - self.jump) * self.drifted(belief), self.jump * self.prior
 
     def terms(self, cycles: Cycles) -> np.ndarray:
         """The command terms of `cycles`."""
@@ -95,7 +96,11 @@ class ChannelModel:
         readings[..., SPREAD] -= self.spread_offset * ~cycles.decoded
         return readings
 
-    def failure_logits(self, cycles: Cycles) -> np.ndarray:
+    def block_deviation(self, cycles: Cycles) -> np.ndarray:
+        """How far a block's error scatters about its prediction."""
+        return np.sqrt(self.noise[2 * cycles.starved, ERROR, ERROR], dtype=np.float32)
+
+    def first_readings(self, cycles: Cycles) -> np.ndarray:
         """The first reading that each channel would give, [..., channels]."""
         return self.terms(cycles) @ self.weights[..., ERROR] @ self.basis.T
 
@@ -116,18 +121,46 @@ class ChannelModel:
     def _whiteners(self) -> np.ndarray:
         return np.linalg.cholesky(np.linalg.inv(self.noise)).astype(np.float32)
 
-    def likelihood(self, cycles: Cycles) -> np.ndarray:
-        """How well each channel explains each cycle, up to a factor, [..., first, second]."""
+    def likelihoods(self, cycles: Cycles) -> tuple[np.ndarray, np.ndarray]:
+        """How well each channel explains each cycle, [..., first, second]: if the link held, and if it jumped.
+
+        The two share an unknown factor.
+        """
+        shape = (*cycles.decoded.shape, *self.prior.shape)
         if self.rules.feedback == "ack":
             sign = np.where(cycles.decoded, np.float32(-1), np.float32(1))[..., None]
-            values = ACK_FLOOR + expit(sign * self.failure_logits(cycles))
-        else:
-            scaled = FREEDOM + self.distances(cycles)
-            values = (scaled.min(axis=-1, keepdims=True) / scaled) ** ((FREEDOM + READINGS) / 2) + np.float32(
-                1e-12
-            )
-            values[~cycles.legible] = 1
-        return values.reshape(*cycles.decoded.shape, *self.prior.shape)
+            held = (ACK_FLOOR + expit(sign * self.first_readings(cycles))).reshape(shape)
+            return held, held.copy()
+        landing, shift = self._landing
+        held = self._density(cycles)
+        jumped = landing._density(cycles._replace(readings=cycles.readings - shift))
+        total = (held.max(axis=-1) + jumped.max(axis=-1))[..., None]
+        held, jumped = held / total + np.float32(1e-12), jumped / total + np.float32(1e-12)
+        held[~cycles.legible] = jumped[~cycles.legible] = 1
+        # An outage is surer evidence than the estimate from its few labelled frames.
+        failed = Cycles(*(column[~cycles.decoded] for column in cycles))
+        logits = self.first_readings(failed) * (LOGIT_DEVIATION / self.block_deviation(failed))[:, None]
+        held[~cycles.decoded] *= ACK_FLOOR + expit(logits)
+        return held.reshape(shape), jumped.reshape(shape)
+
+    def _density(self, cycles: Cycles) -> np.ndarray:
+        """The Student-t density of the readings, up to a constant."""
+        heights = self._whiteners.diagonal(axis1=1, axis2=2).prod(axis=1)[cycles.noise_class]
+        kernel = np.float32(FREEDOM) / (FREEDOM + np.minimum(self.distances(cycles), np.float32(1e4)))
+        for _ in range(3):  # to the power (FREEDOM + READINGS) / 2
+            kernel *= kernel
+        return heights[..., None] * kernel
+
+    @cached_property
+    def _landing(self) -> tuple["ChannelModel", np.ndarray]:
+        """The model and the shift of the first readings after a jump, when the receiver's own model is stale.
+
+        That raises all but the spread, by an unknown amount.
+        """
+        direction = (self.noise[0, ERROR] / self.noise[0, ERROR, ERROR]).astype(np.float32)
+        direction[SPREAD] = 0
+        noise = 4 * self.noise + _LANDING_HARM**2 * np.outer(direction, direction)
+        return replace(self, noise=noise), _LANDING_HARM * direction
 
     def _setting_terms(self, steps: int) -> np.ndarray:
         """The command terms of each setting [starved, focus, rate], reached by a change of `steps`."""
