@@ -42,7 +42,7 @@ DQN: Factors = {
 }
 RECURRENT: Factors = {"learning_rate": [3e-3, 8e-3], "gamma": [0.8, 0.9], "gae_lambda": [0.5, 0.8]}
 ACK_RECURRENT: Factors = RECURRENT | {"gamma": [0.85, 0.93], "gae_lambda": [0.7, 0.9]}
-# For each table of tuned.toml under an environment: the factors, other settings, the steps of a run, its seeds.
+# For each table of tuned.toml under an environment: factors, other settings, steps of a run, and seeds.
 LEARNERS: dict[str, tuple[Factors, dict[str, Any], int, int]] = {
     "ppo": (PPO, {"activation": "relu"}, 300_000, 1),
     "short.ppo": (SHORT_PPO, {"activation": "tanh"}, 10_000, 2),

@@ -7,6 +7,7 @@ import numpy as np
 
 from cds_agents.cds_plus.cycles import Cycles, delay, read_cycles
 from cds_agents.cds_plus.fitting import first_guess, improve
+from cds_agents.cds_plus.library import Library
 from cds_agents.cds_plus.model import ChannelModel
 from cds_agents.cds_plus.planning import action_values, expected_risks
 from cds_agents.link_agent import LinkAgent
@@ -49,13 +50,13 @@ class CDSPlusAgent(LinkAgent):
             number("exploration", self.exploration, 0, 1)
             whole("fits", self.fits, 1, 1000)
 
-    model: ChannelModel | None = None
+    library: Library | None = None  # of the learned model
 
     def act(self, observations: np.ndarray, state: Any, starts: np.ndarray) -> tuple[np.ndarray, Any]:
-        if self.model is None:
+        if self.library is None:
             return np.where(observations[:, Field.DECODED] > 0.5, HOLD + 2, HOLD - 4), None
-        mind = self._perceive(self.model, observations, state, starts)
-        return self._plan(self.model, mind), mind
+        mind = self._perceive(self.library.model, observations, state, starts)
+        return self._plan(self.library, mind), mind
 
     def _perceive(
         self, model: ChannelModel, observations: np.ndarray, mind: Mind | None, starts: np.ndarray
@@ -77,8 +78,8 @@ class CDSPlusAgent(LinkAgent):
         belief = np.where((age >= late)[:, None, None], stays * held + lands * jumped, stays + lands)
         return Mind(belief / belief.sum(axis=(1, 2), keepdims=True), recent, age)
 
-    def _plan(self, model: ChannelModel, mind: Mind) -> np.ndarray:
-        rules, settings, library = self.rules, self.settings, model.library
+    def _plan(self, library: Library, mind: Mind) -> np.ndarray:
+        rules, settings, model = self.rules, self.settings, library.model
         late, rows = delay(rules), len(mind.age)
         rate_index, focus = rules.rate_index(mind.recent), rules.focus(mind.recent)
         belief = mind.belief
@@ -86,19 +87,20 @@ class CDSPlusAgent(LinkAgent):
             belief = np.add(*model.branches(belief))
         belief = model.drifted(belief).reshape(rows, -1)
         if late:  # acknowledgements tell nothing of a higher rate until it is tried
-            belief = belief * np.exp(np.float32(settings.optimism) * model.worth)
+            belief = belief * np.exp(np.float32(settings.optimism) * library.worth)
             belief /= belief.sum(axis=1, keepdims=True)
 
         # The chance that the next model is starved, through the blocks whose outcome is still to come.
         starved = ((mind.recent[:, -1, Field.DECODED] < 0.5) & (mind.age >= late))[:, None]
         for t in range(-late, 0):
-            fed, hungry = library[:, :, focus[:, t], rate_index[:, t]].transpose(1, 2, 0)
+            fed, hungry = library.risks[:, :, focus[:, t], rate_index[:, t]].transpose(1, 2, 0)
             starved = fed + starved * (hungry - fed)
 
-        risks = expected_risks(belief, library.reshape(len(library), -1)).reshape(rows, *library.shape[1:])
-        link = (risks, model.staleness(belief), model.risk_after_jump, float(model.jump))
+        table = library.risks
+        risks = expected_risks(belief, table.reshape(len(table), -1)).reshape(rows, *table.shape[1:])
+        link = (risks, library.staleness(belief), library.risk_after_jump, float(model.jump))
         prices = (
-            model.gains,
+            library.gains,
             rules.price(mind.recent[:, -1]),
             float(rules.switch_cost),
             float(rules.outage_cost),
@@ -128,17 +130,18 @@ class CDSPlusAgent(LinkAgent):
             episodes.append(self._gather(envs, length, rng))
             cycles = read_cycles(self.rules, np.concatenate(episodes))
             # Early episodes show too few channels to lay out the library's coordinates for good.
-            afresh = self.model is None or len(episodes) == ROUNDS // 2
-            model = first_guess(self.rules, cycles) if afresh or self.model is None else self.model
+            afresh = len(episodes) in (1, ROUNDS // 2)
+            if afresh:
+                model = first_guess(self.rules, cycles)
             for _ in range(fits * (2 if afresh else 1)):
                 model = improve(model, cycles)
-            self.model = model
+            self.library = Library(model)
             training.checkpoint()
 
     def _gather(self, envs: Any, length: int, rng: np.random.Generator) -> np.ndarray:
         """One episode from each of `envs`, with some random commands, [episodes, length, fields]."""
         observations, state, seen = envs.reset(), None, []
-        exploration = self.settings.exploration if self.model else 0.5
+        exploration = self.settings.exploration if self.library else 0.5
         for _ in range(length):
             seen.append(observations)
             actions, state = self.predict(observations, state)
@@ -152,7 +155,7 @@ class CDSPlusAgent(LinkAgent):
         return np.stack(seen, axis=1)
 
     def get_arrays(self) -> dict[str, np.ndarray]:
-        return {name: getattr(self.model, name) for name in _ARRAYS} if self.model else {}
+        return {name: getattr(self.library.model, name) for name in _ARRAYS} if self.library else {}
 
     def set_arrays(self, arrays: dict[str, np.ndarray]) -> None:
-        self.model = ChannelModel(self.rules, **arrays) if arrays else None
+        self.library = Library(ChannelModel(self.rules, **arrays)) if arrays else None

@@ -92,7 +92,7 @@ def improve(model: ChannelModel, cycles: Cycles) -> ChannelModel:
 
 
 def _without_selection(model: ChannelModel, cycles: Cycles, posterior: np.ndarray) -> Cycles:
-    """Heckman's correction. Near the threshold, blocks that decode were lucky, and they weigh more in the fit."""
+    """Heckman's correction. Near the threshold, blocks that decode were lucky, and they weigh more."""
     sign, deviation = np.where(cycles.decoded, -1, 1), model.block_deviation(cycles)
     margin = np.maximum(sign * (posterior * model.first_readings(cycles)).sum(axis=-1) / deviation, -1.5)
     luck = sign * np.exp(-(margin**2) / 2) / np.sqrt(2 * np.pi) / ndtr(margin) / deviation
