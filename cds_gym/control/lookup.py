@@ -74,7 +74,7 @@ def _present(constants: Any, axis: int, value: float32) -> tuple[uint64, float32
 
 @inline
 def _staleness(constants: Any, axis: int, gap: float32) -> tuple[uint64, float32]:
-    nearest = np.int32(gap * constants.gap_density[axis] + float32(GAP_BINS + 0.5))
+    nearest: Any = np.int32(gap * constants.gap_density[axis] + float32(GAP_BINS + 0.5))
     position = constants.gap_positions[axis, uint64(min(max(nearest, 0), 2 * GAP_BINS))]
     return _locate(position, constants.strides[2 + axis])
 

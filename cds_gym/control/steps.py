@@ -42,7 +42,7 @@ def command_all(
     """Apply each state's action. If any is illegal, apply none and return False."""
     fixed, legal = constants[0], True
     for i in range(len(states)):
-        legal &= np.uint64(actions[i]) < np.uint64(fixed.actions)
+        legal &= (actions[i] >= 0) & (actions[i] < fixed.actions)
     if legal:
         for i in range(len(states)):
             command(fixed, settings, noise_terms, states[i], actions[i])

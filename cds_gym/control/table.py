@@ -1,5 +1,6 @@
 """A table of measurements of `symbol` fidelity: its file, and its layout for the compiled loop."""
 
+import math
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -69,7 +70,7 @@ class Table:
             stale = np.tensordot(stale, _parabolas(known, wanted), (3, 1))
 
         fresh = self.fresh.astype(np.float32)[:, rows[:, None], columns]
-        layers = _aligned((len(fresh), np.prod(stale.shape[2:5]) + 1, *fresh.shape[1:3], INTERPOLATED))
+        layers = _aligned((len(fresh), math.prod(stale.shape[2:5]) + 1, *fresh.shape[1:3], INTERPOLATED))
         layers[:, :-1], layers[:, -1] = fresh[:, None, ..., :INTERPOLATED], fresh[..., INTERPOLATED:]
         cells, stale = layers[:, :-1], stale.reshape(*stale.shape[:2], -1, *fresh.shape[1:3])
         # The oracle's model is the fresh one, so no other may come out better by the luck of measuring.
@@ -123,7 +124,7 @@ def _parabolas(known: ArrayLike, wanted: ArrayLike) -> np.ndarray:
 
 
 def _aligned(shape: tuple[int, ...]) -> np.ndarray:
-    size = 4 * int(np.prod(shape))
+    size = 4 * math.prod(shape)
     buffer = np.empty(size + _CACHE_LINE_BYTES, np.uint8)
     skip = -buffer.ctypes.data % _CACHE_LINE_BYTES
     return buffer[skip : skip + size].view(np.float32).reshape(shape)

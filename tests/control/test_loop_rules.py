@@ -90,7 +90,7 @@ def test_ack_shows_only_whether_a_block_decoded_two_cycles_ago():
 def test_a_leap_meets_a_stale_model_and_an_outage_starves_the_next(fidelity):
     env = gym.make(FIBER, scenario={"memory": (2, 2)}, fidelity=fidelity)
     loop = env.unwrapped._loop
-    play(env, 0, [RAISE_FOCUS] * 4 + [16] * 4)
+    play(env, 0, [RAISE_FOCUS] * 4 + [16] * 3)
     stale, fresh = (env.step(action)[4] for action in (16, HOLD))
     assert stale["decoded"]
     assert stale["ber"] > 1.1 * fresh["ber"]

@@ -20,7 +20,7 @@ from cds_experiments.files import read_experiment
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 SCRIPTS = Path(sysconfig.get_path("scripts"))
-RUNS = 14
+RUNS = 24
 EXPERIMENT = f"""
 steps = 200
 seeds = {RUNS}
@@ -67,6 +67,11 @@ def started(program, *arguments, dawdle=0.04, **options):
         process.wait()
 
 
+def heed_ctrl_c():
+    """A shell's background jobs ignore SIGINT, and their children would inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def gone(process):
     try:
         return process.status() == psutil.STATUS_ZOMBIE
@@ -84,7 +89,7 @@ def test_three_sigkills_and_a_ctrl_c_lose_nothing(unbroken):
     ):
         before = finished()
         command = "cds-gym", "run", "experiment.toml", "--out", "out", "--jobs", jobs
-        with started(*command, stderr=subprocess.PIPE) as process:
+        with started(*command, stderr=subprocess.PIPE, preexec_fn=heed_ctrl_c) as process:
             wait_for(lambda before=before: finished() > before or process.poll() is not None)
             time.sleep(moments.uniform(0, 0.2))
             workers = psutil.Process(process.pid).children()

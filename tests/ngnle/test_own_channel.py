@@ -132,7 +132,7 @@ def test_a_channel_is_imported_by_name(tmp_path, monkeypatch):
         ({"channel": lambda sent, *_: sent * np.nan}, "finite numbers"),
         ({"channel": real, "situations": None}, "situations must be"),
         ({"channel": Amplifier(), "situations": 4}, "the channel has 2"),
-        ({"channel": Amplifier}, "function or object"),
+        ({"channel": Amplifier}, "a dict or a callable"),
         ({"channel": real, "preset": "sensor"}, "not both"),
         ({"channel": "no_such_module:channel"}, "cannot be imported"),
         ({"channel": real, "perceptor": object()}, "or a Perceptor"),
