@@ -68,12 +68,14 @@ class Policy:
     max_focus: int = 8  # the complexity threshold, as a focus level; the link's own limit applies too
     descent_steps: int = 8  # how fast pre-adaptive mode lowers the rate
     wake_ratio: float = 1.5  # the change in error rate that ends steady state
+    error_floor: float = 0.0  # error rates under this share of the threshold count as equal; the paper has 0
 
     def __post_init__(self) -> None:
         whole("virtual_actions", self.virtual_actions, 1, HOLD)
         whole("max_focus", self.max_focus, 0, 8)
         whole("descent_steps", self.descent_steps, 1, HOLD)
         number("wake_ratio", self.wake_ratio, 1)
+        number("error_floor", self.error_floor, 0, 0.9)
 
 
 class Executive:
@@ -193,11 +195,12 @@ class Executive:
         factor = math.exp(min(rise, 20.0))
         assurance = max(1 - (1 - percept.assurance) * factor, 0.0)
         change = assurance - percept.assurance if steps else percept.assurance_change
+        error = max(
+            percept.error * factor, self.policy.error_floor * self.rules.thresholds[percept.focus > 0]
+        )
         rates = self.rules.rates
         reference = rates[self._reference] if self._reference >= 0 else 2 * rates[0] - rates[1]
-        return Prospect(
-            rates[percept.rate_index + steps], reference, percept.error * factor, assurance, change
-        )
+        return Prospect(rates[percept.rate_index + steps], reference, error, assurance, change)
 
     def _internal_command(self, percept: Percept) -> int:
         """Lines 34 to 42: the next focus level, or steady state. A level that did not pay is given up."""

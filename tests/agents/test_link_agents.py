@@ -28,9 +28,9 @@ def returns(kind, name, source, steps=10_000):
     return Scorer(source, 100).score(agent)["return"]
 
 
-@pytest.mark.parametrize("env_id", ["FiberOFDM-v0", "NGNLE-v0"])
-def test_the_rule_based_agents_clearly_beat_the_best_constant(env_id):
-    source = EnvSource(env_id)
+@pytest.mark.parametrize("preset", [None, "volterra", "jaeger-haas", "sensor"])
+def test_the_rule_based_agents_clearly_beat_the_best_constant(preset):
+    source = EnvSource("NGNLE-v0", {"preset": preset}) if preset else EnvSource("FiberOFDM-v0")
     fixed = returns(FixedAgent, "fixed", source, 200_000)
     for kind, name in ((CDSAgent, "cds"), (AIMDAgent, "aimd"), (MarginAgent, "margin")):
         assert paired_difference(returns(kind, name, source), fixed).low > 0, name
