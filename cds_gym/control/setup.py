@@ -59,6 +59,9 @@ class Setup:
     send_waveform: Callable[[Conditions, int, np.random.Generator], Block] | None = None
     node_spacing: tuple[float, float] = (0.1, 0.13)  # the widest gaps in a table, in log10 noise and memory
     anchors: tuple[int, int] = (4, 8)  # the most nodes on each axis at which stale models are measured
+    # Between anchors a table interpolates the rise in log10(error + pedestal). With no pedestal, an anchor
+    # where a fresh model makes no errors has a rise of many decades, which spoils its neighbours.
+    pedestal: float = 1e-3
     smooth: bool = (
         True  # False if neighbouring memory nodes are unrelated channels: then all pairs are measured
     )

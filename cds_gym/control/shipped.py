@@ -16,6 +16,7 @@ PROBLEMS: list[tuple[str, dict[str, Any]]] = [
     ("NGNLE-v0", {"preset": "sensor"}),
     ("FiberOFDM-v0", {"perceptor": "grid"}),
 ]
+_WITHOUT_PEDESTAL = PROBLEMS[:2]  # these two pass `calibrate --check` with none
 
 
 def widest_setup(env_id: str, settings: dict[str, Any]) -> Setup:
@@ -25,7 +26,8 @@ def widest_setup(env_id: str, settings: dict[str, Any]) -> Setup:
         for name in ("drifting", "shifted")
     )
     memory = (drifting.scenario.memory[0], shifted.scenario.memory[1])
-    return replace(drifting, scenario=replace(drifting.scenario, memory=memory))
+    pedestal = 0.0 if (env_id, settings) in _WITHOUT_PEDESTAL else drifting.pedestal
+    return replace(drifting, scenario=replace(drifting.scenario, memory=memory), pedestal=pedestal)
 
 
 def calibrate_shipped() -> Iterator[Path]:

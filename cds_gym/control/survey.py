@@ -47,9 +47,8 @@ class Survey:
         stale = self._over(
             "stale models", lambda node: self.measure_stale(node, fresh[node]), noise.anchors, memory.anchors
         )
-        return Table(
-            identity(self.setup), noise, memory, np.moveaxis(fresh, 2, 0), np.moveaxis(stale, (0, 1), (4, 5))
-        )
+        fresh, stale = np.moveaxis(fresh, 2, 0), np.moveaxis(stale, (0, 1), (4, 5))
+        return Table(identity(self.setup), noise, memory, fresh, stale, self.setup.pedestal)
 
     def _over(
         self, what: str, work: Callable[[Node], np.ndarray], rows: Sequence[int], columns: Sequence[int]

@@ -29,10 +29,16 @@ class Table:
     # [focus, previous block decoded, noise gap, memory gap, noise anchor, memory anchor, 5]: the rise in the
     # first four columns, then the deviation of the error from one such model to another
     stale: np.ndarray
+    pedestal: float  # see `Setup`
 
     def save(self, path: Path) -> None:
         """Write the table."""
-        settings = {"identity": self.identity, "noise": asdict(self.noise), "memory": asdict(self.memory)}
+        settings: dict[str, Any] = {
+            "identity": self.identity,
+            "noise": asdict(self.noise),
+            "memory": asdict(self.memory),
+        }
+        settings["pedestal"] = self.pedestal
         arrays = {"fresh": self.fresh.astype(np.float16), "stale": self.stale.astype(np.float16)}
         save_arrays(path, KIND, FORMAT, settings, arrays)
 
@@ -45,9 +51,8 @@ class Table:
             levels = settings["identity"]["levels"]
             fresh = arrays["fresh"].reshape(levels, noise.nodes, memory.nodes, len(Column))
             sizes = map(len, (noise.measured_gaps, memory.measured_gaps, noise.anchors, memory.anchors))
-            return cls(
-                settings["identity"], noise, memory, fresh, arrays["stale"].reshape(levels, 2, *sizes, 5)
-            )
+            stale = arrays["stale"].reshape(levels, 2, *sizes, 5)
+            return cls(settings["identity"], noise, memory, fresh, stale, float(settings["pedestal"]))
         except (KeyError, TypeError, ValueError) as error:
             raise ValueError(f"{path} is damaged: {error!r}") from error
 
@@ -61,6 +66,7 @@ class Table:
         # A point on an axis's last node reads the next one too, with weight 0: so each last node is repeated.
         rows, columns = (np.minimum(np.arange(axis.nodes + 1), axis.nodes - 1) for axis in (noise, memory))
         stale = np.moveaxis(self.stale.astype(np.float32), -1, 0)
+        stale[:-1] = self._rescaled(stale[:-1], noise.anchors, memory.anchors, 1)
         for known, wanted in (
             (noise.measured_gaps, noise.gaps),
             (memory.measured_gaps, memory.gaps),
@@ -68,6 +74,7 @@ class Table:
             (memory.anchors, columns),
         ):
             stale = np.tensordot(stale, _parabolas(known, wanted), (3, 1))
+        stale[:-1] = self._rescaled(stale[:-1], rows, columns, -1)
 
         fresh = self.fresh.astype(np.float32)[:, rows[:, None], columns]
         layers = _aligned((len(fresh), math.prod(stale.shape[2:5]) + 1, *fresh.shape[1:3], INTERPOLATED))
@@ -79,6 +86,14 @@ class Table:
             cells[..., column] = np.minimum(cells[..., column] + rise, 0)
         cells[..., Column.ERROR_DEVIATION] = np.sqrt(cells[..., Column.ERROR_DEVIATION] ** 2 + stale[-1] ** 2)
         return layers.ravel()
+
+    def _rescaled(self, rises: np.ndarray, rows: ArrayLike, columns: ArrayLike, way: int) -> np.ndarray:
+        """Turn rises of log10(value) at these nodes into rises of log10(value + pedestal), or with −1 back."""
+        if not self.pedestal:
+            return rises
+        fresh = 10 ** np.moveaxis(self.fresh.astype(np.float32), -1, 0)[: len(rises), :, rows][..., columns]
+        share = (fresh / (fresh + self.pedestal))[:, :, None, None, None] ** way
+        return np.log10(np.maximum(1 + share * (10**rises - 1), 0.5))
 
     def describe_to(self, constants: np.ndarray) -> None:
         """Tell the kernels where the nodes lie."""
@@ -104,7 +119,7 @@ class Table:
             constants["gap_positions"][0, i] = np.minimum(positions, max(last - 1e-4, 0))
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return Table, (self.identity, self.noise, self.memory, self.fresh, self.stale)
+        return Table, (self.identity, self.noise, self.memory, self.fresh, self.stale, self.pedestal)
 
     def __deepcopy__(self, _: dict) -> "Table":
         return self

@@ -42,14 +42,18 @@ def test_a_shipped_node_is_what_the_simulator_measures_today(problem):
     )
 
 
-@pytest.mark.parametrize("env_id", ["FiberOFDM-v0", "NGNLE-v0"])
-def test_the_table_agrees_with_symbol_fidelity_off_its_nodes(env_id):
-    setup = setup_of(env_id, {})
-    trials = draw_trials(setup, 16, (2e-3, 3e-2), seed=1)
-    assert 0 < trials.starved.sum() < 16
+@pytest.mark.parametrize(
+    ("problem", "points"), list(zip(PROBLEMS[:4], (16, 16, 16, 60), strict=True)), ids=str
+)
+def test_the_table_agrees_with_symbol_fidelity_off_its_nodes(problem, points):
+    """The sensor gets more points: its fresh error vanishes at low noise, which is hard on interpolation."""
+    setup = setup_of(*problem)
+    trials = draw_trials(setup, points, (2e-3, 3e-2), seed=1)
+    assert 0 < trials.starved.sum() < points
     truth = sample_live(setup, "symbol", trials, 2, 1, lambda: None).errors.mean(axis=1)
     gaps = abs(sample_table(setup, trials, 64, 1).errors.mean(axis=1) / truth - 1)
     assert np.median(gaps) < 0.1
+    assert gaps.max() < 0.5
 
 
 @pytest.fixture(scope="module")
