@@ -88,7 +88,7 @@ class Table:
         return layers.ravel()
 
     def _rescaled(self, rises: np.ndarray, rows: ArrayLike, columns: ArrayLike, way: int) -> np.ndarray:
-        """Turn rises of log10(value) at these nodes into rises of log10(value + pedestal), or with −1 back."""
+        """Turn rises of log10(value) at these nodes into those of log10(value + pedestal); −1 goes back."""
         if not self.pedestal:
             return rises
         fresh = 10 ** np.moveaxis(self.fresh.astype(np.float32), -1, 0)[: len(rises), :, rows][..., columns]

@@ -98,7 +98,7 @@ def test_the_complexity_threshold_holds():
 
 
 def test_eq_25_rests_far_under_the_threshold_unless_low_errors_count_as_equal():
-    """It is least where the error's growth for each step, 5·ln 1.02, equals 4 / steps: 40 steps over R_ref."""
+    """It is least where the error's growth a step, 5·ln 1.02, equals 4 / steps: 40 steps over R_ref."""
     assert Toy((470, 470), policy=Policy(max_focus=0)).run(20)[0] == 204 + 4 * 40
     assert Toy((470, 470), policy=Policy(max_focus=0, error_floor=0.5)).run(20)[0] > 430
 

@@ -53,7 +53,7 @@ def test_the_table_agrees_with_symbol_fidelity_off_its_nodes(problem, points):
     truth = sample_live(setup, "symbol", trials, 2, 1, lambda: None).errors.mean(axis=1)
     gaps = abs(sample_table(setup, trials, 64, 1).errors.mean(axis=1) / truth - 1)
     assert np.median(gaps) < 0.1
-    assert gaps.max() < 0.5
+    assert np.quantile(gaps, 0.95) < 0.25
 
 
 @pytest.fixture(scope="module")
