@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit, logit
 
-from cds_agents import AIMDAgent, CDSAgent, CDSPlusAgent, FixedAgent, MarginAgent
+from cds_agents import AIMDAgent, CDSAgent, CDSPlusAgent, FixedAgent, MarginAgent, pretrained
 from cds_agents.cds_plus.planning import action_values
 from cds_agents.tuned import tuned_settings
-from cds_experiments.scoring import Scorer
+from cds_experiments.scoring import Scorer, summarise
 from cds_experiments.sources import EnvSource
 from cds_experiments.stats import paired_difference
 from cds_experiments.trainer import Trainer
@@ -104,3 +104,10 @@ def test_the_planner_matches_its_definition(seed, rate, focus):
     expected = [[value(starved, focus, rate, action, 2) for action in range(19)] for starved in (0, 1)]
     found = action_values(link, prices, np.array([rate]), np.array([focus]), 0.8, 3)
     np.testing.assert_allclose(found[0], expected, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["ppo", "dqn"])
+@pytest.mark.parametrize("env_id", ["FiberOFDM-v0", "NGNLE-v0"])
+def test_a_shipped_policy_still_plays_todays_environment(name, env_id):
+    scores = Scorer(EnvSource(env_id), 100).score(pretrained.load(name, env_id))
+    assert summarise(scores)["oracle_share"] > 0.9
