@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 import gymnasium as gym
+import numpy as np
 
 from cds_agents.agent import Agent
 from cds_gym.control.rules import ControlRules
@@ -24,3 +25,18 @@ class LinkAgent(Agent):
             raise ValueError(
                 f"{type(self).__name__} steers by the error estimate, so it needs feedback='full'"
             )
+
+    def predict(
+        self,
+        observation: np.ndarray,
+        state: Any = None,
+        episode_start: np.ndarray | None = None,
+        deterministic: bool = True,
+    ) -> tuple[np.ndarray, Any]:
+        """As `Agent.predict`. These agents read the fields in their own units, so they refuse any others."""
+        observation, space = np.asarray(observation, np.float32), self.problem.observation_space
+        assert isinstance(space, gym.spaces.Box)
+        shaped = observation.shape[-1:] == space.shape
+        if shaped and not ((observation >= space.low) & (observation <= space.high)).all():
+            raise ValueError("observation must lie in the observation space: no NaN, and not normalised")
+        return super().predict(observation, state, episode_start, deterministic)

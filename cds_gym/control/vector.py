@@ -30,8 +30,11 @@ class ControlVectorEnv(gym.vector.VectorEnv):
         self,
         num_envs: int = 1,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        render_mode: None = None,
         **settings: Any,
     ) -> None:
+        if render_mode is not None:
+            raise ValueError("the native vector environment does not render: use vectorization_mode='sync'")
         setup, fidelity = self.Options.read(settings)
         most = MAX_ENVS if fidelity == "table" else MAX_HELD_FRAMES // setup.rules.frames
         self.num_envs = whole("num_envs", num_envs, 1, most)

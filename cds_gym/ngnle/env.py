@@ -14,7 +14,7 @@ from cds_gym.control.rules import ControlRules
 from cds_gym.control.scenario import Scenario, choose_scenario, from_fields
 from cds_gym.control.setup import Setup
 from cds_gym.control.vector import ControlVectorEnv
-from cds_gym.ngnle.channel import Channel
+from cds_gym.ngnle.channel import MAX_MEMORY, Channel
 from cds_gym.ngnle.presets import PRESETS
 from cds_gym.ngnle.sources import ERRORS, Simulated
 from cds_gym.spec import SPLITS
@@ -76,6 +76,11 @@ class NGNLEOptions(Options):
         if noise is None:
             noise = getattr(source.channel, "nominal_noise", Channel.nominal_noise)
         growth = np.array(rates) / nominal_rate
+        deepest = growth[-1] * scenario.memory[1]
+        if isinstance(source.channel, Channel) and deepest > MAX_MEMORY:
+            raise ValueError(
+                f"these rates and this scenario reach a memory of {deepest:g}, and the limit is {MAX_MEMORY:g}"
+            )
         added = number("nominal_noise", noise, 1e-9, 1e3) * growth[None]
         return Setup(
             ENV_ID,

@@ -111,3 +111,19 @@ def test_the_planner_matches_its_definition(seed, rate, focus):
 def test_a_shipped_policy_still_plays_todays_environment(name, env_id):
     scores = Scorer(EnvSource(env_id), 100).score(pretrained.load(name, env_id))
     assert summarise(scores)["oracle_share"] > 0.9
+
+
+@pytest.mark.parametrize("factor", [np.nan, 9])
+def test_an_observation_out_of_its_space_is_refused(factor):
+    env = gym.make("FiberOFDM-v0")
+    with pytest.raises(ValueError, match="no NaN, and not normalised"):
+        CDSAgent(env).predict(env.reset(seed=0)[0] * factor)
+
+
+def test_a_saved_model_is_refused_where_it_does_not_fit(tmp_path):
+    source = EnvSource("FiberOFDM-v0")
+    agent = CDSPlusAgent(source.make("train"))
+    agent.learn(Trainer(source), 128)
+    agent.save(tmp_path / "agent.npz")
+    with pytest.raises(ValueError, match="another kind of feedback"):
+        CDSPlusAgent.load(tmp_path / "agent.npz", gym.make("FiberOFDM-v0", feedback="ack"))

@@ -155,3 +155,13 @@ def test_a_reset_mask_resets_as_the_synchronous_vector_does():
         observations, info = envs.reset(options={"reset_mask": np.array([False, True, False])})
         results.append([observations, info["rate"], info["_rate"], envs.step([9, 9, 9])[0]])
     np.testing.assert_equal(*results)
+
+
+def test_rates_past_the_channels_memory_are_refused_before_an_episode_meets_them():
+    with pytest.raises(ValueError, match="reach a memory of 750, and the limit is 10"):
+        gym.make("NGNLE-v0", rates=[1, 2, 1000], fidelity="symbol")
+
+
+def test_the_native_vector_says_how_to_render():
+    with pytest.raises(ValueError, match="vectorization_mode='sync'"):
+        gym.make_vec(FIBER, 2, render_mode="rgb_array")

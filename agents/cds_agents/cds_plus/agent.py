@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cds_agents.cds_plus.cycles import Cycles, delay, read_cycles
-from cds_agents.cds_plus.fitting import first_guess, improve
+from cds_agents.cds_plus.fitting import first_guess, improve, prior_mean
 from cds_agents.cds_plus.library import Library
 from cds_agents.cds_plus.model import ChannelModel
 from cds_agents.cds_plus.planning import action_values, expected_risks
@@ -158,4 +158,6 @@ class CDSPlusAgent(LinkAgent):
         return {name: getattr(self.library.model, name) for name in _ARRAYS} if self.library else {}
 
     def set_arrays(self, arrays: dict[str, np.ndarray]) -> None:
+        if arrays and arrays["weights"].shape != prior_mean(self.rules).shape:
+            raise ValueError("the saved model is for another kind of feedback or number of focus levels")
         self.library = Library(ChannelModel(self.rules, **arrays)) if arrays else None

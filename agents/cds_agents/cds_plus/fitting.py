@@ -30,7 +30,7 @@ _FIRST_NOISE = 0.05**2 * np.array([1, 16, 4, 16])[:, None, None] * np.eye(READIN
 def first_guess(rules: ControlRules, cycles: Cycles) -> ChannelModel:
     """A model for `improve` to start from."""
     nodes = ACK_NODES if rules.feedback == "ack" else NODES
-    weights = _prior_mean(rules)
+    weights = prior_mean(rules)
     blank = ChannelModel(
         rules,
         weights,
@@ -48,7 +48,7 @@ def first_guess(rules: ControlRules, cycles: Cycles) -> ChannelModel:
     return _fit_readings(blank, cycles, basis, products)
 
 
-def _prior_mean(rules: ControlRules) -> np.ndarray:
+def prior_mean(rules: ControlRules) -> np.ndarray:
     """Zero, except that acknowledgements need their coordinate defined: the rate at which a channel fails."""
     weights = np.zeros(
         (len(term_degrees(rules)), len(POWERS), 1 if rules.feedback == "ack" else READINGS), np.float32
@@ -155,7 +155,7 @@ def _solve(
     ).ravel() ** -2.0
     covariance = np.linalg.inv(gram + np.diag(precision))
     pull = (terms.T @ moments.reshape(count, -1)).reshape(len(gram), -1)
-    weights = covariance @ (pull + precision[:, None] * _prior_mean(model.rules).reshape(pull.shape))
+    weights = covariance @ (pull + precision[:, None] * prior_mean(model.rules).reshape(pull.shape))
     return replace(
         model,
         weights=weights.reshape(model.weights.shape).astype(np.float32),
