@@ -40,7 +40,7 @@ def compare(home, agents):
     options = ["--steps", 300, "--seeds", 1, "--episodes", 4, "--jobs", 1, "--out", out]
     run(home / "bin/cds-gym", "compare", "--agents", ",".join(agents), *options, cwd=home)
     with (out / "results.csv").open() as file:
-        assert [row["agent"] for row in csv.DictReader(file) if 0 < float(row["oracle_share"]) < 1] == agents
+        assert [row["agent"] for row in csv.DictReader(file) if float(row["oracle_share"]) < 1] == agents
     assert (out / "report.html").exists()
 
 

@@ -79,7 +79,7 @@ class NGNLEOptions(Options):
         deepest = growth[-1] * scenario.memory[1]
         if isinstance(source.channel, Channel) and deepest > MAX_MEMORY:
             raise ValueError(
-                f"these rates and this scenario reach a memory of {deepest:g}, and the limit is {MAX_MEMORY:g}"
+                f"the rates and scenario reach a memory of {deepest:g}, and the limit is {MAX_MEMORY:g}"
             )
         added = number("nominal_noise", noise, 1e-9, 1e3) * growth[None]
         return Setup(

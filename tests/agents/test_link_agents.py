@@ -127,3 +127,13 @@ def test_a_saved_model_is_refused_where_it_does_not_fit(tmp_path):
     agent.save(tmp_path / "agent.npz")
     with pytest.raises(ValueError, match="another kind of feedback"):
         CDSPlusAgent.load(tmp_path / "agent.npz", gym.make("FiberOFDM-v0", feedback="ack"))
+
+
+def test_cds_plus_learns_how_often_the_link_jumps_and_how_noisy_a_block_is():
+    """On this seed, a fit that counted jumps as noiseless cycles took four in five cycles for jumps."""
+    source = EnvSource("FiberOFDM-v0")
+    agent = CDSPlusAgent(source.make("train"), seed=1)
+    agent.learn(Trainer(source, seed=1), 10_000)
+    model = agent.library.model
+    assert model.jump == pytest.approx(1 / 64, abs=0.015)
+    assert 0.02 < model.noise[0, 0, 0] ** 0.5 < 0.04

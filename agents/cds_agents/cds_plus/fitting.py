@@ -45,7 +45,7 @@ def first_guess(rules: ControlRules, cycles: Cycles) -> ChannelModel:
         return blank
     basis = hidden_terms(_first_coordinates(rules, cycles))
     products = basis[..., :, None] * basis[..., None, :]
-    return _fit_readings(blank, cycles, basis, products)
+    return _fit_readings(blank, cycles, products, np.ones(cycles.decoded.shape))
 
 
 def prior_mean(rules: ControlRules) -> np.ndarray:
@@ -84,10 +84,10 @@ def improve(model: ChannelModel, cycles: Cycles) -> ChannelModel:
     if model.rules.feedback == "ack":
         model = _fit_acknowledgements(model, cycles, posterior)
     else:
-        unselected = _without_selection(model, cycles, posterior)
+        unselected, held = _without_selection(model, cycles, posterior), posterior.sum(axis=-1)
         posterior *= (FREEDOM + READINGS) / (FREEDOM + model.distances(cycles))
         products = (posterior @ model.basis_products).reshape(*posterior.shape[:2], len(POWERS), -1)
-        model = _fit_readings(model, unselected, products[..., 0], products)
+        model = _fit_readings(model, unselected, products, held)
     return replace(model, **dynamics)
 
 
@@ -164,8 +164,10 @@ def _solve(
 
 
 def _fit_readings(
-    model: ChannelModel, cycles: Cycles, basis: np.ndarray, products: np.ndarray
+    model: ChannelModel, cycles: Cycles, products: np.ndarray, held: np.ndarray
 ) -> ChannelModel:
+    """A cycle counts as far as the link `held`. Counting jumps as well would shrink the noise without end."""
+    basis = products[..., 0]
     trust = (cycles.legible / model.noise[cycles.noise_class, ERROR, ERROR])[..., None, None]
     targets = model.targets(cycles)
     model = _solve(
@@ -177,11 +179,11 @@ def _fit_readings(
     scatter = misses.swapaxes(-1, -2) @ products @ misses
     classes = [cycles.legible & (cycles.noise_class == kind) for kind in range(4)]
     noise = [
-        (scatter[rows].sum(axis=0) + guess) / (rows.sum() + 1)
+        (scatter[rows].sum(axis=0) + guess) / (held[rows].sum() + 1)
         for rows, guess in zip(classes, _FIRST_NOISE, strict=True)
     ]
     failed = ~cycles.decoded
-    shortfall = (basis * misses[..., SPREAD]).sum(axis=-1)[failed].sum() / (failed.sum() + 1)
+    shortfall = (basis * misses[..., SPREAD]).sum(axis=-1)[failed].sum() / (held[failed].sum() + 1)
     return replace(
         model, noise=np.array(noise), spread_offset=np.asarray(model.spread_offset - shortfall, np.float32)
     )

@@ -8,6 +8,10 @@ from scipy.special import expit
 from cds_agents.cds_plus.cycles import ERROR
 from cds_agents.cds_plus.model import LOGIT_DEVIATION, POWERS, ChannelModel, command_terms
 
+# The harm of a leap varies more than its curve shows, so planning counts it higher. Under acknowledgements the
+# belief's own width already covers that.
+CAUTION = {"full": 1.6, "ack": 1.0}
+
 
 class Library:
     """Error rates with their uncertainty, and the risks of an outage that follow from them."""
@@ -43,7 +47,7 @@ class Library:
             self._setting_terms(steps)[0] @ self.model.weights[..., ERROR] - self.error_curves[0]
             for steps in (1, -1)
         )
-        return np.stack([up - down, up + down]) / 2
+        return np.stack([up - down, up + down]) / 2 * CAUTION[self.rules.feedback]
 
     @cached_property
     def risks(self) -> np.ndarray:
