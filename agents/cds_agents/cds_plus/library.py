@@ -8,8 +8,8 @@ from scipy.special import expit
 from cds_agents.cds_plus.cycles import ERROR
 from cds_agents.cds_plus.model import LOGIT_DEVIATION, POWERS, ChannelModel, command_terms
 
-# The harm of a leap varies more than its curve shows, so planning counts it higher. Under acknowledgements the
-# belief's own width already covers that.
+# The harm of a leap varies more than its curve shows, so planning counts it higher. Under acknowledgements
+# the curve is hardly learned, and is left as it is.
 CAUTION = {"full": 1.6, "ack": 1.0}
 
 
