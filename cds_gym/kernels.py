@@ -25,6 +25,11 @@ def inline(function: Callable[..., Any]) -> Any:
     return njit(forceinline=True, **_OPTIONS)(function)  # type: ignore[call-overload]
 
 
+def exact(function: Callable[..., Any]) -> Any:
+    """`inline` without fast-math, so that it rounds alike whether its loop is vectorised or not."""
+    return njit(forceinline=True, **_OPTIONS | {"fastmath": False})(function)  # type: ignore[call-overload]
+
+
 @inline
 def random_bits(key: np.uint64, counter: int) -> np.uint64:
     """Output number `counter` of the SplitMix64 stream `key` (Steele, Lea and Flood, 2014)."""

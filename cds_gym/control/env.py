@@ -12,6 +12,7 @@ from cds_gym.control.options import Options
 from cds_gym.control.rendering import Display
 from cds_gym.control.steps import step_one
 from cds_gym.drawing import RENDER_MODES
+from cds_gym.spec import HOLD
 
 Step = tuple[np.ndarray, float, bool, bool, dict[str, Any]]
 _ONLY_ROW = np.zeros(1, int)
@@ -54,17 +55,18 @@ class ControlEnv(gym.Env):
         self._actions, self._fields = int(self._loop.action_space.n), len(self.rules.fields)
         self._display = Display(self.rules) if render_mode else None
         self._running = False
+        self._plan: dict[str, np.ndarray] = {}  # the oracle's for this episode, once asked for
 
     def reset(
         self, *, seed: int | None = None, options: dict | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         """Begin the first episode of `seed`, or with no seed the next one."""
         super().reset(seed=seed)
-        observation, _, _, _, info = _only(self._loop.reset(_ONLY_ROW, [seed]))
-        self._running = True
+        self._loop.rewind(_ONLY_ROW, [seed])
         if self._display:
             self._display.history.clear()
-            self._show(info)
+        self._running, self._plan = True, {}
+        observation, _, _, _, info = ControlEnv.step(self, HOLD)
         return observation, info
 
     def step(self, action: Any) -> Step:
@@ -85,7 +87,7 @@ class ControlEnv(gym.Env):
                 loop.settings,
                 loop.noise_terms,
                 loop.table.cells,
-                loop.states,
+                loop.states.words,
                 action,
                 observation,
             )
@@ -106,7 +108,8 @@ class ControlEnv(gym.Env):
 
     def oracle_plan(self) -> dict[str, np.ndarray]:
         """The oracle's `rate`, `focus`, `power_db` and expected `reward` in each cycle of this episode."""
-        return self._loop.oracle_plan(0)
+        self._plan = self._plan or self._loop.oracle_plan(0)
+        return {key: values.copy() for key, values in self._plan.items()}
 
     def _show(self, info: dict[str, Any]) -> None:
         assert self._display

@@ -14,13 +14,15 @@ from cds_gym.control.measure import measure
 from cds_gym.control.rules import ERROR_SPAN
 from cds_gym.control.setup import Block, Conditions, Setup
 from cds_gym.control.shelf import find_table
-from cds_gym.control.steps import INFO, command_all, look_up_all, settle_all
+from cds_gym.control.steps import COMMAND, INFO, LOOK_UP, SETTLE, step_many
 from cds_gym.control.table import Table
 from cds_gym.control.world import build_world
+from cds_gym.pages import Pages
 from cds_gym.spec import Field
 from cds_gym.threads import thread_map
 
 _INFO_KEYS = INFO.names or ()
+_NO_CELLS = np.empty(0, np.float32)
 _BOUNDS = {
     Field.RATE: (-1, 1),
     Field.ERROR: (-ERROR_SPAN, ERROR_SPAN),
@@ -48,7 +50,7 @@ class Loop:
         one_of("fidelity", fidelity, ("table", "symbol", *(("waveform",) if setup.send_waveform else ())))
         self.setup, self.fidelity = setup, fidelity
         self.constants, self.settings, self.noise_terms = build_world(setup)
-        self.states = np.zeros(count, STATE)
+        self.states = Pages(np.zeros(count, STATE))
         self.started = np.zeros(count, bool)
         self.labelled: dict[int, Block] = {}  # each loop's labels from its last block
         self.samples: np.ndarray | None = None  # some of the first loop's last block, to draw
@@ -66,43 +68,49 @@ class Loop:
         table.describe_to(self.constants)
         return table
 
-    def reset(self, rows: np.ndarray, seeds: Sequence[int | None]) -> Outcome:
-        """Begin an episode in each of `rows`: a seed's first, or with None the next of the loop's seed."""
+    def rewind(self, rows: np.ndarray, seeds: Sequence[int | None]) -> None:
+        """Make the next cycle of each of `rows` begin an episode: a seed's first, or with None the next."""
         states = self.states[rows]
-        for state, row, seed in zip(states, rows, seeds, strict=True):
-            if seed is not None or not self.started[row]:
-                state["seed_key"], state["episode"] = (
-                    np.random.SeedSequence(seed).generate_state(1, np.uint64)[0],
-                    0,
-                )
+        for i, (started, seed) in enumerate(zip(self.started[rows].tolist(), seeds, strict=True)):
+            if seed is not None or not started:
+                state = states[i]
+                state["seed_low"], state["seed_high"] = np.random.SeedSequence(seed).generate_state(2)
+                state["episode"] = 0
         states["cycle"] = self.setup.rules.cycles
-        outcome = self._cycle(states, rows, np.zeros(len(rows), np.int64))
         self.states[rows], self.started[rows] = states, True
+
+    def reset(self, rows: np.ndarray, seeds: Sequence[int | None]) -> Outcome:
+        """Rewind `rows`, and run their first cycles."""
+        self.rewind(rows, seeds)
+        states = Pages(self.states[rows])
+        outcome = self._cycle(states, rows, np.zeros(len(rows), np.int64))
+        self.states[rows] = states.records()
         return outcome
 
     def step(self, actions: np.ndarray) -> Outcome:
         """One cycle of every loop. A loop whose episode is over begins its next instead."""
-        return self._cycle(self.states, range(len(self.states)), actions)
+        return self._cycle(self.states, range(len(actions)), actions)
 
-    def _cycle(self, states: np.ndarray, rows: Sequence[int] | np.ndarray, actions: np.ndarray) -> Outcome:
-        if not command_all(self.constants, self.settings, self.noise_terms, states, actions):
-            raise self.illegal(actions[(actions < 0) | (actions >= self.action_space.n)][0].item())
+    def _cycle(self, states: Pages, rows: Sequence[int] | np.ndarray, actions: np.ndarray) -> Outcome:
         if self.fidelity == "table":
-            self.look_up(states)
-        else:
-            thread_map(lambda i: self._send_and_measure(states[i], int(rows[i])), range(len(states)))
-        return self.settle(states)
+            return self.run(COMMAND | LOOK_UP | SETTLE, states, actions)
+        self.run(COMMAND, states, actions)
+        with states.opened() as records:
+            thread_map(lambda i: self._send_and_measure(records[i], int(rows[i])), range(len(records)))
+        return self.run(SETTLE, states)
 
-    def look_up(self, states: np.ndarray) -> None:
-        """Measure each state's block from the table."""
-        look_up_all(self.constants, self.settings, self.table.cells, states)
-
-    def settle(self, states: np.ndarray) -> Outcome:
-        """Turn each state's measurement into an observation and a reward."""
-        count = len(states)
+    def run(self, stages: int, states: Pages, actions: np.ndarray | None = None) -> Outcome:
+        """Take `states` through some stages of a cycle. Only SETTLE fills the outcome."""
+        count = states.count
+        actions = np.zeros(count, np.int64) if actions is None else actions
+        cells = self.table.cells if stages & LOOK_UP else _NO_CELLS
         observations = np.empty((count, self._fields), np.float32)
         rewards, truncated, infos = np.empty(count), np.empty(count, bool), np.empty(count, INFO)
-        settle_all(self.constants, self.settings, states, observations, rewards, truncated, infos)
+        if not step_many(
+            stages, self.constants, self.settings, self.noise_terms, cells, states.words, actions,
+            observations, rewards, truncated, infos,
+        ):  # fmt: skip
+            raise self.illegal(actions[(actions < 0) | (actions >= self.action_space.n)][0].item())
         return Outcome(observations, rewards, truncated, {key: infos[key] for key in _INFO_KEYS})
 
     def illegal(self, action: object) -> ValueError:
@@ -141,7 +149,7 @@ class Loop:
 
     def _send_and_measure(self, state: np.void, row: int) -> None:
         cycle = int(state["cycle"])
-        rng = np.random.default_rng([int(state["key"]), cycle])
+        rng = np.random.default_rng([int(state["key_low"]), int(state["key_high"]), cycle])
         labelled = self.labelled[row] if cycle else self.send(state, rng, side=1)
         block = self.send(state, rng, side=cycle % 2)
         self.labelled[row] = self.measure(state, labelled, block)

@@ -50,8 +50,8 @@ def plan(
             cell = fresh_cell(fixed, cells, setting.focus, noise, memory)
             margin = setting.log_threshold - cell[_ERROR]
             chance = _chance_of_decoding(margin, cell[_ERROR_DEVIATION])
-            rewards[0, i] = payoff(fixed, setting, state, chance, False)
-            rewards[1, i] = payoff(fixed, setting, state, chance, True)
+            rewards[0, i] = payoff(fixed, setting, state.price_share, chance, False)
+            rewards[1, i] = payoff(fixed, setting, state.price_share, chance, True)
         before, earned = earned, np.empty(count)
         for i in range(count):
             # Every command can be undone, so the settings that lead here are those that this one leads to.

@@ -87,7 +87,7 @@ class Table:
         cells[..., Column.ERROR_DEVIATION] = np.sqrt(cells[..., Column.ERROR_DEVIATION] ** 2 + stale[-1] ** 2)
         return layers.ravel()
 
-    def _rescaled(self, rises: np.ndarray, rows: ArrayLike, columns: ArrayLike, way: int) -> np.ndarray:
+    def _rescaled(self, rises: np.ndarray, rows: Any, columns: Any, way: int) -> np.ndarray:
         """Turn rises of log10(value) at these nodes into those of log10(value + pedestal); −1 goes back."""
         if not self.pedestal:
             return rises

@@ -7,6 +7,8 @@ import numpy as np
 
 from cds_gym.control.loop import Loop
 from cds_gym.control.setup import Setup
+from cds_gym.control.steps import LOOK_UP, SETTLE
+from cds_gym.pages import Pages
 from cds_gym.spec import HOLD
 from cds_gym.threads import thread_map
 
@@ -39,16 +41,18 @@ def draw_trials(setup: Setup, count: int, error_range: tuple[float, float], seed
     Half have a starved model.
     """
     rng, loop = np.random.default_rng(seed), Loop(setup, "table", _CANDIDATES * count)
-    states, size = loop.states, len(loop.states)
+    size = loop.states.count
     loop.reset(np.arange(size), rng.integers(2**62, size=size).tolist())
     loop.constants["cycles"] = 3
-    states["setting"] = rng.integers(len(loop.settings), size=size)
+    with loop.states.opened() as states:
+        states["setting"] = rng.integers(len(loop.settings), size=size)
     loop.step(np.full(size, HOLD))
-    before = states.copy()
+    before = loop.states.records()
     before["model_noise"], before["model_memory"], before["history"] = before["noise"], before["memory"], 1
 
     loop.constants["jump_probability"] = _JUMP_SHARE if setup.scenario.jump_probability else 0
     loop.step(rng.integers(loop.action_space.n, size=size))
+    states = loop.states.records()
     states["history"] = rng.integers(2, size=size)
     errors = sample_table(setup, Trials(before, states), 8, seed).errors.mean(axis=1)
     chosen = np.flatnonzero((errors > error_range[0]) & (errors < error_range[1]))[:count]
@@ -60,8 +64,9 @@ def sample_table(setup: Setup, trials: Trials, repeats: int, seed: int) -> Sampl
     loop, rng = Loop(setup, "table", 1), np.random.default_rng([seed, 1])
     before, now = (np.repeat(states, repeats) for states in trials)
     for states in (before, now):
-        states["key"] = rng.integers(2**63, size=len(states))
-        loop.look_up(states)
+        states["key_high"], states["key_low"] = np.divmod(rng.integers(2**63, size=len(states)), 2**32)
+        loop.run(LOOK_UP, pages := Pages(states))
+        states[:] = pages.records()
     return _settled(loop, before, now, repeats)
 
 
@@ -87,8 +92,8 @@ def sample_live(
 
 
 def _settled(loop: Loop, before: np.ndarray, now: np.ndarray, repeats: int) -> Samples:
-    loop.settle(before)
-    now["assurance"] = before["assurance"]
-    outcome = loop.settle(now)
+    loop.run(SETTLE, settled := Pages(before))
+    now["assurance"] = settled.records()["assurance"]
+    outcome = loop.run(SETTLE, Pages(now))
     shape = (len(now) // repeats, repeats)
     return Samples(outcome.info["ber"].reshape(shape), outcome.observations.reshape(*shape, -1))

@@ -1,6 +1,6 @@
 """The rate-and-focus problem as a native Gymnasium vector environment."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -12,6 +12,7 @@ from gymnasium.vector.utils import batch_space
 from cds_gym.checks import one_of, whole
 from cds_gym.control.loop import Loop
 from cds_gym.control.options import Options
+from cds_gym.control.steps import INFO
 from cds_gym.threads import thread_map
 
 MAX_ENVS = 1_000_000
@@ -51,8 +52,9 @@ class ControlVectorEnv(gym.vector.VectorEnv):
         self.single_action_space = self._loop.action_space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self._everywhere = np.ones(self.num_envs, bool)
-        self._everywhere.flags.writeable = False
+        everywhere = np.ones(self.num_envs, bool)
+        everywhere.flags.writeable = False
+        self._everywhere = _masks(INFO.names or (), everywhere)
         self._observations: np.ndarray | None = None
 
     def reset(
@@ -65,7 +67,7 @@ class ControlVectorEnv(gym.vector.VectorEnv):
         elif isinstance(seed, Integral):
             super().reset(seed=whole("seed", seed, 0, 2**128))
             seeds = range(int(seed), int(seed) + self.num_envs)
-        mask = np.asarray((options or {}).get("reset_mask", self._everywhere), bool)
+        mask = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs)), bool)
         if np.shape(seeds) != mask.shape or mask.shape != (self.num_envs,):
             raise ValueError(f"a list of seeds, and a reset_mask, must have {self.num_envs} entries")
         if self._observations is None and not mask.all():
@@ -103,8 +105,9 @@ class ControlVectorEnv(gym.vector.VectorEnv):
             observations = _merged(observations, rows, begun.observations)
             info = {key: _merged(values, rows, begun.info[key]) for key, values in info.items()}
         self._observations = observations
-        infos = _masked(info, self._everywhere) | endings
-        return observations, rewards, np.zeros(self.num_envs, bool), truncated, infos
+        info.update(self._everywhere)
+        info.update(endings)
+        return observations, rewards, np.zeros(self.num_envs, bool), truncated, info
 
     def oracle_returns(self) -> np.ndarray:
         """Each environment's `oracle_return()`."""
@@ -122,6 +125,10 @@ def _merged(old: np.ndarray | None, rows: np.ndarray, new: np.ndarray) -> np.nda
     return merged
 
 
+def _masks(keys: Iterable[str], mask: np.ndarray) -> dict[str, Any]:
+    """Gymnasium's `_key` entries, which say which environments have each key."""
+    return {"_" + key: mask for key in keys}
+
+
 def _masked(info: dict[str, Any], mask: np.ndarray) -> dict[str, Any]:
-    """Add Gymnasium's `_key` entries, which say which environments have each key."""
-    return info | {"_" + key: mask for key in info}
+    return info | _masks(info, mask)

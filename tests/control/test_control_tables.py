@@ -83,10 +83,10 @@ def plane():
 def test_interpolation_is_exact_on_a_plane(plane, seed, actions):
     loop, law = plane
     loop.reset(np.zeros(1, int), [seed])
-    state = loop.states[0]
     for action in actions:
-        decoded = state["history"] & 1
+        decoded = loop.states.records()[0]["history"] & 1
         focus = loop.step(np.array([action])).info["focus"][0]
+        state = loop.states.records()[0]
         gaps = state["model_noise"] - state["noise"], state["model_memory"] - state["memory"]
         assert state["error"] == pytest.approx(
             sum(law(focus, decoded, *gaps, state["noise"], state["memory"])), abs=1e-3
@@ -153,4 +153,6 @@ def test_a_full_disk_leaves_the_old_table_whole(tmp_path, monkeypatch):
 
 def test_a_scenario_too_wide_for_a_table_is_refused():
     with pytest.raises(ValueError, match="the limit is 2,500"):
-        cds_gym.calibrate("NGNLE-v0", scenario={"memory": (0.01, 100), "noise_db": (-20, 20)})
+        cds_gym.calibrate(
+            "NGNLE-v0", scenario={"memory": (0.01, 3), "noise_db": (-20, 20)}, rates=[1, 10, 20]
+        )

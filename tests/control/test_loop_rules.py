@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cds_gym.pages import ROWS
 from cds_gym.spec import HOLD, LOWER_FOCUS, LOWER_POWER, RAISE_FOCUS, RAISE_POWER, Field
 
 FIBER = "FiberOFDM-v0"
@@ -48,7 +49,7 @@ def test_commands_and_rewards_follow_the_manual(seed, actions):
 def hidden_path(env, seed, actions):
     loop = env.unwrapped._loop
     env.reset(seed=seed)
-    return [(env.step(action), loop.conditions(loop.states[0])[2:])[1] for action in actions]
+    return [(env.step(action), loop.conditions(loop.states.records()[0])[2:])[1] for action in actions]
 
 
 def test_the_hidden_path_depends_on_the_seed_alone():
@@ -142,6 +143,20 @@ def test_an_illegal_action_in_a_batch_moves_no_environment():
     with pytest.raises(ValueError, match="from 0 to 18, not -1"):
         envs.step([HOLD, HOLD, -1])
     np.testing.assert_array_equal(envs.step([9, 9, 9])[0], twins.step([9, 9, 9])[0])
+
+
+@pytest.mark.parametrize(
+    ("env_id", "settings"),
+    [(FIBER, {"power_control": True}), ("NGNLE-v0", {"feedback": "ack"}), ("NGNLE-v0", {})],
+)
+def test_vectorised_pages_give_each_single_environments_very_bits(env_id, settings):
+    count = 2 * ROWS + 27  # whole pages, whole vectors and a remainder
+    native, plain = (
+        gym.make_vec(env_id, count, mode, cycles=40, **settings) for mode in ("vector_entry_point", "sync")
+    )
+    np.testing.assert_equal(native.reset(seed=3), plain.reset(seed=3))
+    for actions in np.random.default_rng(0).integers(native.single_action_space.n, size=(90, count)):
+        np.testing.assert_equal(native.step(actions), plain.step(actions))
 
 
 def test_a_reset_mask_resets_as_the_synchronous_vector_does():
