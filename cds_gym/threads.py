@@ -1,13 +1,44 @@
 """Independent pieces of work, spread over the cores."""
 
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from functools import cache
+from typing import Any, TypeVar
 
 from numba import config
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _QuietBlas:
+    """Holds BLAS to one thread while any caller is inside. Its idle threads spin, and starve ours."""
+
+    def __init__(self) -> None:
+        self._lock, self._callers = threading.Lock(), 0
+        self._limit: Any = None
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._callers:
+                self._limit = _blas().limit(limits=1)
+            self._callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers:
+                self._limit.restore_original_limits()
+
+
+_QUIET_BLAS = _QuietBlas()
 
 
 def thread_count() -> int:
@@ -19,7 +50,8 @@ def thread_map(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Re
     """`map` on threads, for work that releases the GIL. No pool outlives the call, so forking stays safe."""
     items = list(items)
     workers = min(thread_count(), len(items))
-    if workers <= 1:
-        return [work(item) for item in items]
-    with ThreadPoolExecutor(workers) as pool:
-        return list(pool.map(work, items))
+    with _QUIET_BLAS:
+        if workers <= 1:
+            return [work(item) for item in items]
+        with ThreadPoolExecutor(workers) as pool:
+            return list(pool.map(work, items))

@@ -64,7 +64,7 @@ def control_episodes(standings: Standings, styles: Styles) -> Figure:
             axes.set_ylabel(name)
         lost = example["episode/outage"] > 0
         row[0].plot(cycles[lost], example["episode/rate"][lost], "x", color="#c1121f", markersize=4)
-        row[0].set_title(plain(agent), loc="left", fontsize=10, fontweight="bold", pad=3)
+        row[0].set_title(plain(agent), loc="left", fontsize=10, pad=3)
     rows[0, 1].yaxis.set_major_locator(MaxNLocator(4, integer=True))
     for axes in rows[-1]:
         axes.set_xlabel("cycle")

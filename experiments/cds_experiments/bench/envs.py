@@ -1,11 +1,13 @@
-"""Environment steps under random actions, resets included, against CartPole-v1."""
+"""Environment steps: from tables under random actions and against CartPole-v1, and with real receivers."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import gymnasium as gym
 
 from cds_experiments.bench.timing import Call, Row, measure
 from cds_gym import ENV_IDS
+from cds_gym.spec import HOLD, RAISE_FOCUS
 
 CONTROL_IDS = ("FiberOFDM-v0", "NGNLE-v0")
 _REAL_RECEIVERS = (("FiberOFDM-v0", "symbol"), ("NGNLE-v0", "symbol"), ("FiberOFDM-v0", "waveform"))
@@ -26,12 +28,18 @@ def cases(quick: bool) -> Iterator[Row]:
             row = measure(f"{env_id} × {count:,}", ours, count * _VECTOR_STEPS, "ns/step", peer)
             yield row.at_least(2) if count == 1024 else row
     for env_id, fidelity in _REAL_RECEIVERS:
-        steps = 1 if quick else 4
-        call = _stepping(gym.make(env_id, fidelity=fidelity), steps)
-        yield measure(f"{env_id}, {fidelity}", call, steps, "ms/step")
-        if not quick:
-            call = _batch_stepping(env_id, 4, 1, fidelity=fidelity)
-            yield measure(f"{env_id} × 4, {fidelity}", call, 4, "ms/step")
+        for count in (1,) if quick else (1, 4):
+            yield measure(
+                f"{env_id} × {count}, {fidelity}", _holding(env_id, count, fidelity), count, "ms/step"
+            )
+
+
+def _holding(env_id: str, count: int, fidelity: str) -> Call:
+    """Hold the starting rate at focus 1. Random actions would lose most blocks, which are cheaper."""
+    envs = gym.make_vec(env_id, count, "vector_entry_point", fidelity=fidelity)
+    envs.reset(seed=0)
+    envs.step([RAISE_FOCUS] * count)
+    return partial(envs.step, [HOLD] * count)
 
 
 def _stepping(env: gym.Env, steps: int) -> Call:
@@ -48,8 +56,8 @@ def _stepping(env: gym.Env, steps: int) -> Call:
     return run
 
 
-def _batch_stepping(env_id: str, count: int, steps: int, **settings: str) -> Call:
-    envs = gym.make_vec(env_id, count, "vector_entry_point", **settings)  # type: ignore[arg-type]
+def _batch_stepping(env_id: str, count: int, steps: int) -> Call:
+    envs = gym.make_vec(env_id, count, "vector_entry_point")
     envs.reset(seed=0)
     envs.action_space.seed(0)
     actions = [envs.action_space.sample() for _ in range(steps)]

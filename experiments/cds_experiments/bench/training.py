@@ -18,7 +18,7 @@ def cases(quick: bool) -> Iterator[Row]:
     """The targets apply at the default 200,000 steps. Imports and compiling come before the clock starts."""
     _compare(_WARM_UP_STEPS)
     for steps in (2000,) if quick else (20_000, 200_000):
-        seconds, runs = _compare(steps)
+        seconds, report_seconds, runs = _compare(steps)
         training = runs["learner_seconds"] + runs["env_seconds"]
         for agent in ("ppo", "dqn"):
             each = training[agent] / runs["train_steps"][agent]
@@ -30,12 +30,16 @@ def cases(quick: bool) -> Iterator[Row]:
         ):
             row = Row(f"{part}, {steps:,} steps", 100 * share, "%")
             yield row.under(limit) if steps == Experiment.steps else row
+        yield Row(f"the report alone, {steps:,} steps", 100 * report_seconds / seconds, "%")
 
 
-def _compare(steps: int) -> tuple[float, pd.DataFrame]:
+def _compare(steps: int) -> tuple[float, float, pd.DataFrame]:
+    """The seconds in all, those of the report, and the runs."""
     experiment = Experiment([EnvSpec("FiberOFDM-v0")], [AgentSpec(name) for name in _AGENTS], steps, seeds=1)
     with tempfile.TemporaryDirectory() as folder:
         began = time.perf_counter()
         results = run_experiment(experiment, folder, jobs=1)
+        ran = time.perf_counter()
         write_report(results)
-        return time.perf_counter() - began, results.runs.set_index("agent")
+        ended = time.perf_counter()
+        return ended - began, ended - ran, results.runs.set_index("agent")
