@@ -1,6 +1,8 @@
 """What the compiled loops share: the compiler's settings, and counter-based random numbers."""
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,16 +10,24 @@ from numba import njit
 
 # Everything in fast-math except the assumption that no value is NaN or infinite.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "arcp", "nsz", "afn"}}
+_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.rglob("[!.]*.py")))))
+
+
+def _cached(function: Callable[..., Any], **options: Any) -> Any:
+    # Numba checks only a kernel's own file, so after an update it would go on running the old code of what
+    # that file inlines. It names its cache files after the function.
+    function.__qualname__ += f"_{_SOURCES:08x}"
+    return njit(cache=True, **_OPTIONS, **options)(function)  # type: ignore[call-overload]
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile `function` on first use, and cache it on disk."""
-    return njit(cache=True, **_OPTIONS)(function)  # type: ignore[call-overload]
+    """Compile `function` on first use, and cache it on disk until this package changes."""
+    return _cached(function)
 
 
 def lean_kernel(function: Callable[..., Any]) -> Any:
     """A `kernel` that allocates nothing, and so can skip the atomic reference counts on its arrays."""
-    return njit(cache=True, _nrt=False, **_OPTIONS)(function)  # type: ignore[call-overload]
+    return _cached(function, _nrt=False)
 
 
 def inline(function: Callable[..., Any]) -> Any:
