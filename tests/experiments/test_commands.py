@@ -1,7 +1,9 @@
 """compare, run, evaluate and list, as a user types them."""
 
+import os
 import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -216,3 +218,11 @@ def test_set_reads_values_as_toml_or_else_as_text():
         "h": "3",
     }
     assert parse_settings(pairs) == expected | {"i": "my é=1.csv"}
+
+
+def test_a_name_that_the_output_cannot_encode_is_escaped(tmp_path):
+    command = [sys.executable, "-c", "from cds_experiments.cli import main; main()", "compare"]
+    command += [*map(str, QUICK), "--agents", "aimd", "--out", tmp_path / "結果"]
+    done = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert done.returncode == 0, done.stderr
+    assert rb"\u7d50\u679c" in done.stdout

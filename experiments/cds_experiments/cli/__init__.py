@@ -1,5 +1,6 @@
 """The `cds-gym` command. Each command's module imports the heavy libraries only when it runs."""
 
+import io
 import os
 import sys
 from pkgutil import resolve_name
@@ -38,6 +39,8 @@ app.add_typer(_group("Reproduce one of the papers.", REPRODUCTIONS), name="repro
 
 def main() -> None:
     """Run a command. Bad input ends in a one-line error; CDS_GYM_TRACEBACK=1 shows where it arose."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot encode every name or symbol
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (ValueError, OSError) as error:
