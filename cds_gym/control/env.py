@@ -65,21 +65,24 @@ class ControlEnv(gym.Env):
         self._loop.rewind(_ONLY_ROW, [seed])
         if self._display:
             self._display.history.clear()
-        self._running, self._plan = True, {}
-        observation, _, _, _, info = ControlEnv.step(self, HOLD)
+        self._running, self._plan = False, {}
+        observation, _, _, _, info = self._cycle(HOLD)
         return observation, info
 
     def step(self, action: Any) -> Step:
         """Run one cycle."""
-        loop = self._loop
         try:
             action = operator.index(action)
         except TypeError:
-            raise loop.illegal(action) from None
+            raise self._loop.illegal(action) from None
         if not 0 <= action < self._actions:
-            raise loop.illegal(action)
+            raise self._loop.illegal(action)
         if not self._running:
             raise gym.error.ResetNeeded("call reset() before step(), and again when an episode is truncated")
+        return self._cycle(action)
+
+    def _cycle(self, action: int) -> Step:
+        loop = self._loop
         if loop.fidelity == "table":
             observation = np.empty(self._fields, np.float32)
             reward, truncated, ber, rate, net_rate, power_db, focus, decoded, outage, rerouted = step_one(

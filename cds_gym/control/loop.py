@@ -14,14 +14,13 @@ from cds_gym.control.measure import measure
 from cds_gym.control.rules import ERROR_SPAN
 from cds_gym.control.setup import Block, Conditions, Setup
 from cds_gym.control.shelf import find_table
-from cds_gym.control.steps import COMMAND, INFO, LOOK_UP, SETTLE, step_many
+from cds_gym.control.steps import COMMAND, INFO, INFO_KEYS, LOOK_UP, SETTLE, step_many
 from cds_gym.control.table import Table
 from cds_gym.control.world import build_world
 from cds_gym.pages import Pages
 from cds_gym.spec import Field
 from cds_gym.threads import thread_map
 
-_INFO_KEYS = INFO.names or ()
 _NO_CELLS = np.empty(0, np.float32)
 _BOUNDS = {
     Field.RATE: (-1, 1),
@@ -111,7 +110,7 @@ class Loop:
             observations, rewards, truncated, infos,
         ):  # fmt: skip
             raise self.illegal(actions[(actions < 0) | (actions >= self.action_space.n)][0].item())
-        return Outcome(observations, rewards, truncated, {key: infos[key] for key in _INFO_KEYS})
+        return Outcome(observations, rewards, truncated, {key: infos[key] for key in INFO_KEYS})
 
     def illegal(self, action: object) -> ValueError:
         """The error for an action outside the action space."""

@@ -18,6 +18,7 @@ from cds_gym.spec import Field
 INFO = record(
     ber="f8", rate="f8", net_rate="f8", power_db="f8", focus="i8", decoded="?", outage="?", rerouted="?"
 )
+INFO_KEYS = INFO.names or ()
 COMMAND, LOOK_UP, SETTLE = 1, 2, 4
 _observation_page = scratch_maker(len(Field))
 _SHARED_FIELDS = Field.POWER.value  # those before it are in every observation

@@ -12,7 +12,7 @@ from gymnasium.vector.utils import batch_space
 from cds_gym.checks import one_of, whole
 from cds_gym.control.loop import Loop
 from cds_gym.control.options import Options
-from cds_gym.control.steps import INFO
+from cds_gym.control.steps import INFO_KEYS
 from cds_gym.threads import thread_map
 
 MAX_ENVS = 1_000_000
@@ -54,7 +54,7 @@ class ControlVectorEnv(gym.vector.VectorEnv):
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         everywhere = np.ones(self.num_envs, bool)
         everywhere.flags.writeable = False
-        self._everywhere = _masks(INFO.names or (), everywhere)
+        self._everywhere = _masks(INFO_KEYS, everywhere)
         self._observations: np.ndarray | None = None
 
     def reset(

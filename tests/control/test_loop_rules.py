@@ -159,6 +159,16 @@ def test_vectorised_pages_give_each_single_environments_very_bits(env_id, settin
         np.testing.assert_equal(native.step(actions), plain.step(actions))
 
 
+def test_a_reset_that_fails_leaves_no_episode_to_step(monkeypatch):
+    env = gym.make(FIBER, fidelity="symbol", frames=32).unwrapped
+    env.reset(seed=0)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(env._loop, "send", lambda *_, **__: 1 / 0)
+        env.reset(seed=1)
+    with pytest.raises(gym.error.ResetNeeded):
+        env.step(HOLD)
+
+
 def test_a_reset_mask_resets_as_the_synchronous_vector_does():
     native, plain = (
         gym.make_vec(FIBER, 3, vectorization_mode=mode) for mode in ("vector_entry_point", "sync")
