@@ -35,8 +35,8 @@ def cases(quick: bool) -> Iterator[Row]:
 
 
 def _holding(env_id: str, count: int, fidelity: str) -> Call:
-    """Hold the starting rate at focus 1. Random actions would lose most blocks, which are cheaper."""
-    envs = gym.make_vec(env_id, count, "vector_entry_point", fidelity=fidelity)
+    """Hold the starting rate at focus 1 on the static link, where blocks decode. Lost ones are cheaper."""
+    envs = gym.make_vec(env_id, count, "vector_entry_point", fidelity=fidelity, scenario="paper")
     envs.reset(seed=0)
     envs.step([RAISE_FOCUS] * count)
     return partial(envs.step, [HOLD] * count)
