@@ -24,6 +24,6 @@ def calibrate(env_id: str, **settings: Any) -> list[Path]:
     For FiberOFDM-v0 and NGNLE-v0. A missing table is measured into the cache, under a progress bar. There is
     one table, except that a recording has one for each split.
     """
-    from cds_gym.control.calibration import calibrate_setup, setups_of
+    from cds_gym.control.tables.calibration import calibrate_setup, setups_of
 
     return [calibrate_setup(setup) for setup in setups_of(env_id, settings)]

@@ -8,7 +8,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from cds_gym.batch import make_batch
+from cds_gym._support.batch import make_batch
 
 
 def make_vec_env(env_id: str, n_envs: int, seed: int | None = None, **settings: Any) -> "SB3VecEnv":

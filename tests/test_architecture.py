@@ -8,7 +8,16 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PUBLIC = ("spec", "checks", "storage", "kernels", "cells", "control.rules", "radio.rules", "selection.rules")
+PUBLIC = (
+    "spec",
+    "_support.checks",
+    "_support.storage",
+    "_support.kernels",
+    "cells",
+    "control.rules",
+    "radio.rules",
+    "selection.rules",
+)
 
 
 def imports(folder):

@@ -9,8 +9,8 @@ import gymnasium as gym
 import numpy as np
 
 from cds_agents.training import Training
+from cds_gym._support.storage import load_arrays, save_arrays
 from cds_gym.spec import Problem
-from cds_gym.storage import load_arrays, save_arrays
 
 FORMAT = 1
 

@@ -7,7 +7,7 @@ import gymnasium as gym
 
 from cds_agents import AGENTS
 from cds_agents.agent import Agent
-from cds_gym.checks import one_of
+from cds_gym._support.checks import one_of
 
 FOLDER = Path(__file__).with_name("policies")
 

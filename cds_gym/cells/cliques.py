@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import combinations
 
-from cds_gym.checks import whole
+from cds_gym._support.checks import whole
 
 MAX_CLIQUES = 100_000  # of one dimension; reducing a boundary matrix takes up to MAX_CLIQUES² / 16 bytes
 Clique = tuple[int, ...]

@@ -6,7 +6,7 @@ when a centre moves.
 
 import numpy as np
 
-from cds_gym.kernels import inline, kernel
+from cds_gym._support.kernels import inline, kernel
 
 GROUP = 4  # coordinates summed in one pass over the cells
 FAR = np.int32(2**31 - 1)  # above the bits of every distance

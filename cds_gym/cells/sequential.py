@@ -6,8 +6,8 @@ from enum import IntEnum
 
 import numpy as np
 
-from cds_gym.checks import number
-from cds_gym.kernels import kernel
+from cds_gym._support.checks import number
+from cds_gym._support.kernels import kernel
 
 
 class Verdict(IntEnum):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cds_gym.kernels import kernel
+from cds_gym._support.kernels import kernel
 
 
 @kernel

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cds_gym._support.checks import number, whole
 from cds_gym.cells import search
 from cds_gym.cells.simplices import edges_of, split_edges
-from cds_gym.checks import number, whole
 
 MAX_CELLS = 1_000_000
 MAX_DIMENSION = 8

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy import float32, uint32, uint64
 
-from cds_gym import kernels
+from cds_gym._support import kernels
+from cds_gym._support.kernels import exact, random_bits
+from cds_gym._support.pages import row_reader
+from cds_gym.control.records import record
 from cds_gym.control.rules import ACK_DELAY, ERROR_SPAN
-from cds_gym.control.world import record
-from cds_gym.kernels import exact, random_bits
-from cds_gym.pages import row_reader
 from cds_gym.spec import Field
 
 MEASURED = ("error", "estimate", "near", "far", "doubt", "spread")  # doubt is 1 − assurance factor

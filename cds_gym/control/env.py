@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 import gymnasium as gym
 import numpy as np
 
-from cds_gym.checks import one_of
+from cds_gym._support.checks import one_of
+from cds_gym._support.drawing import RENDER_MODES
 from cds_gym.control.loop import Loop, Outcome
 from cds_gym.control.options import Options
 from cds_gym.control.rendering import Display
 from cds_gym.control.steps import step_one
-from cds_gym.drawing import RENDER_MODES
 from cds_gym.spec import HOLD
 
 Step = tuple[np.ndarray, float, bool, bool, dict[str, Any]]

@@ -7,19 +7,19 @@ from typing import NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from cds_gym.checks import one_of
+from cds_gym._support.checks import one_of
+from cds_gym._support.pages import Pages
+from cds_gym._support.threads import thread_map
 from cds_gym.control import oracle
 from cds_gym.control.cycle import MEASURED, SPREAD_SPAN, STATE
 from cds_gym.control.measure import measure
+from cds_gym.control.records import build_world
 from cds_gym.control.rules import ERROR_SPAN
 from cds_gym.control.setup import Block, Conditions, Setup
-from cds_gym.control.shelf import find_table
 from cds_gym.control.steps import COMMAND, INFO, INFO_KEYS, LOOK_UP, SETTLE, step_many
-from cds_gym.control.table import Table
-from cds_gym.control.world import build_world
-from cds_gym.pages import Pages
+from cds_gym.control.tables.finder import find_table
+from cds_gym.control.tables.table import Table
 from cds_gym.spec import Field
-from cds_gym.threads import thread_map
 
 _NO_CELLS = np.empty(0, np.float32)
 _BOUNDS = {

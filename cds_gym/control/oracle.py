@@ -3,9 +3,9 @@
 import numpy as np
 from numpy import float32
 
+from cds_gym._support.kernels import inline, kernel
 from cds_gym.control.cycle import NORMALS, advance, channel_point, payoff
-from cds_gym.control.lookup import Column, fresh_cell
-from cds_gym.kernels import inline, kernel
+from cds_gym.control.tables.lookup import Column, fresh_cell
 from cds_gym.spec import HOLD
 
 _ERROR, _ERROR_DEVIATION = int(Column.ERROR), int(Column.ERROR_DEVIATION)

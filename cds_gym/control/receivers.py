@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cds_gym import perception
-from cds_gym.checks import one_of
+from cds_gym._support.checks import one_of
 
 if TYPE_CHECKING:
     from cds_gym.control.setup import Block, Setup

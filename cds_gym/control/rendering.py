@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from cds_gym._support.drawing import Window, new_figure, to_image
 from cds_gym.control.rules import ControlRules
-from cds_gym.drawing import Window, new_figure, to_image
 
 
 class Display:

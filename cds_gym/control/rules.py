@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cds_gym.checks import number, one_of, whole
+from cds_gym._support.checks import number, one_of, whole
 from cds_gym.spec import HOLD, LOWER_FOCUS, RAISE_FOCUS, Field
 
 ERROR_SPAN = 2.0  # error fields are log10(error / threshold), cut off at ± this

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
-from cds_gym.checks import number, one_of
+from cds_gym._support.checks import number, one_of
 
 Record = TypeVar("Record")
 

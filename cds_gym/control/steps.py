@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy import uint64
 
+from cds_gym._support.kernels import inline, lean_kernel
+from cds_gym._support.pages import ROWS, assume_no_overlap, scratch_maker
 from cds_gym.control.cycle import advance, command, meet_channel, outcome, settle, state_row
-from cds_gym.control.lookup import look_up
-from cds_gym.control.world import record
-from cds_gym.kernels import inline, lean_kernel
-from cds_gym.pages import ROWS, assume_no_overlap, scratch_maker
+from cds_gym.control.records import record
+from cds_gym.control.tables.lookup import look_up
 from cds_gym.spec import Field
 
 INFO = record(

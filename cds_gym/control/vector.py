@@ -9,11 +9,11 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
-from cds_gym.checks import one_of, whole
+from cds_gym._support.checks import one_of, whole
+from cds_gym._support.threads import thread_map
 from cds_gym.control.loop import Loop
 from cds_gym.control.options import Options
 from cds_gym.control.steps import INFO_KEYS
-from cds_gym.threads import thread_map
 
 MAX_ENVS = 1_000_000
 MAX_HELD_FRAMES = 4_000_000  # each loop keeps its last block, except at `table` fidelity: about 4.5 GB

@@ -2,8 +2,8 @@
 
 from cds_gym.fiber.link import Link
 from cds_gym.fiber.noise import best_power_dbm, noise_terms
-from cds_gym.fiber.propagation import backpropagate, propagate
 from cds_gym.fiber.qam import CONSTELLATION, bit_error_rate, bit_errors, nearest_symbol, q_factor_db
+from cds_gym.fiber.solver.propagation import backpropagate, propagate
 from cds_gym.fiber.symbol_level import dispersion_memory, transmit_symbol_level
 from cds_gym.fiber.waveform import transmit
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cds_gym.checks import whole
+from cds_gym._support.checks import whole
 from cds_gym.control.env import ControlEnv
 from cds_gym.control.options import Options
 from cds_gym.control.receivers import Receiver

@@ -5,17 +5,17 @@ part of it turns the symbols, and its strength wanders across the band and from 
 
 The profile and the turn match waveform residuals on the default link. The strength matches their tails
 after linear prediction from their neighbours, which is what a receiver with memory is left with.
-tests/fiber/test_symbol_level.py checks these moments; no constant is fitted to an error rate.
+tests/gym/fiber/test_symbol_level.py checks these moments; no constant is fitted to an error rate.
 """
 
 import math
 
 import numpy as np
 
-from cds_gym.fiber.gaussian import add_gaussian
+from cds_gym._support.kernels import exp2, kernel
 from cds_gym.fiber.ofdm import SUBCARRIERS
 from cds_gym.fiber.qam import SYMBOL_ENERGY
-from cds_gym.kernels import exp2, kernel
+from cds_gym.fiber.solver.gaussian import add_gaussian
 
 _TURN_SHARE = 0.30
 _STRENGTH_SPREAD = 0.43  # of the natural logarithm of the noise's power

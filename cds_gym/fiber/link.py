@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from cds_gym.checks import number, whole
+from cds_gym._support.checks import number, whole
 
 PLANCK_J_S = 6.62607015e-34
 LIGHT_M_PER_S = 299_792_458.0

@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cds_gym._support.progress import progress_bar
+from cds_gym._support.storage import cache_folder, load_arrays, save_arrays
 from cds_gym.fiber import ofdm
 from cds_gym.fiber.link import Link, check_link, watts
 from cds_gym.fiber.qam import BITS_PER_SYMBOL, CONSTELLATION, SYMBOL_ENERGY
 from cds_gym.fiber.waveform import transmit
-from cds_gym.progress import progress_bar
-from cds_gym.storage import cache_folder, load_arrays, save_arrays
 
 LOWEST_GBPS, HIGHEST_GBPS = 120.0, 480.0
 SHIPPED = Path(__file__).with_name("distortion.npz")

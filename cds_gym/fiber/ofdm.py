@@ -8,9 +8,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from cds_gym.checks import number
-from cds_gym.fiber.fields import dispersion_response
+from cds_gym._support.checks import number
 from cds_gym.fiber.qam import BITS_PER_SYMBOL, CONSTELLATION, SYMBOL_ENERGY
+from cds_gym.fiber.solver.fields import dispersion_response
 
 FFT_SIZE = 256
 EDGE = 63

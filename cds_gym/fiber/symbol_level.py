@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from cds_gym.checks import number, whole
+from cds_gym._support.checks import number, whole
 from cds_gym.fiber import ofdm
-from cds_gym.fiber.fields import disperse
-from cds_gym.fiber.gaussian import random_keys
 from cds_gym.fiber.kerr_noise import add_noise
 from cds_gym.fiber.link import MAX_GUARD_SAMPLES, Link
+from cds_gym.fiber.solver.fields import disperse
+from cds_gym.fiber.solver.gaussian import random_keys
 
 SYMBOL_LEVEL_VERSION = 1  # tables record it: raise it with any change to what this channel gives
 REFERENCE_GBPS = 208.0

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cds_gym.checks import number, one_of, whole
+from cds_gym._support.checks import number, one_of, whole
 from cds_gym.ngnle.noise import NOISES
 from cds_gym.perception.samples import label_frames
 

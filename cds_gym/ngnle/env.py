@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cds_gym.checks import number, one_of, whole
+from cds_gym._support.checks import number, one_of, whole
 from cds_gym.control.env import ControlEnv
 from cds_gym.control.options import Options
 from cds_gym.control.receivers import Receiver, imported
@@ -16,7 +16,7 @@ from cds_gym.control.setup import Setup
 from cds_gym.control.vector import ControlVectorEnv
 from cds_gym.ngnle.channel import MAX_MEMORY, Channel
 from cds_gym.ngnle.presets import PRESETS
-from cds_gym.ngnle.sources import ERRORS, Simulated
+from cds_gym.ngnle.simulated import ERRORS, Simulated
 from cds_gym.spec import SPLITS
 
 ENV_ID = "NGNLE-v0"
@@ -51,7 +51,7 @@ class NGNLEOptions(Options):
         one_of("split", self.split, SPLITS)
         one_of("errors", self.errors, (None, *ERRORS))
         if self.recording is not None:
-            from cds_gym.ngnle.recorded import recorded_setup
+            from cds_gym.ngnle.recordings.channel import recorded_setup
 
             return recorded_setup(self)
         scenario = choose_scenario("drifting" if self.scenario is None else self.scenario, SCENARIOS)

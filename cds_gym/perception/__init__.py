@@ -5,19 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cds_gym.perception.base import Perceptor
-    from cds_gym.perception.grid import GridPerceptor
+    from cds_gym.perception.grid.perceptor import GridPerceptor
     from cds_gym.perception.library import ModelLibrary
-    from cds_gym.perception.sequence import SequencePerceptor
-    from cds_gym.perception.voronoi import VoronoiPerceptor
+    from cds_gym.perception.sequence.perceptor import SequencePerceptor
+    from cds_gym.perception.voronoi.perceptor import VoronoiPerceptor
 
 __all__ = ["GridPerceptor", "ModelLibrary", "Perceptor", "SequencePerceptor", "VoronoiPerceptor"]
 
 _MODULES = {
-    "GridPerceptor": "grid",
+    "GridPerceptor": "grid.perceptor",
     "ModelLibrary": "library",
     "Perceptor": "base",
-    "SequencePerceptor": "sequence",
-    "VoronoiPerceptor": "voronoi",
+    "SequencePerceptor": "sequence.perceptor",
+    "VoronoiPerceptor": "voronoi.perceptor",
 }
 
 

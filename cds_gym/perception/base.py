@@ -10,10 +10,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cds_gym.checks import number, whole
+from cds_gym._support.checks import number, whole
+from cds_gym._support.storage import load_arrays, save_arrays
+from cds_gym._support.threads import thread_map
 from cds_gym.perception.samples import Layout, class_means, labelled, numeric
-from cds_gym.storage import load_arrays, save_arrays
-from cds_gym.threads import thread_map
 
 MAX_FOCUS = 4
 MAX_POSTERIORS = 2**30  # 4 GB of float32

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from cds_gym import perception
-from cds_gym.checks import number
+from cds_gym._support.checks import number
+from cds_gym._support.storage import load_arrays, save_arrays
 from cds_gym.perception.base import Perceptor
-from cds_gym.storage import load_arrays, save_arrays
 
 _KIND, _VERSION = "ModelLibrary", 1
 _BUILT_IN = ("GridPerceptor", "SequencePerceptor", "VoronoiPerceptor")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cds_gym.kernels import kernel
+from cds_gym._support.kernels import kernel
 
 MAX_AXES = 16
 MAX_MAGNITUDE = 1e15  # its square still fits a float32

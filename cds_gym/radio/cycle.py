@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from cds_gym.kernels import inline, kernel
+from cds_gym._support.kernels import inline, kernel
 from cds_gym.radio import rules
 from cds_gym.radio.link import decoded_ber, uncoded_ber
 from cds_gym.radio.rules import Meter

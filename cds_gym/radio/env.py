@@ -7,8 +7,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from cds_gym.checks import one_of
-from cds_gym.drawing import RENDER_MODES, Window, to_image
+from cds_gym._support.checks import one_of
+from cds_gym._support.drawing import RENDER_MODES, Window, to_image
 from cds_gym.radio import picture
 from cds_gym.radio.cycle import best_rewards, link_table, sense, transmit
 from cds_gym.radio.rules import METER_LIMIT, MISSIONS, Meter, RadioRules

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import bdtrc, erfc
 
-from cds_gym.checks import one_of
+from cds_gym._support.checks import one_of
 from cds_gym.radio.rules import BITS_PER_SYMBOL, CODES, MODULATIONS
 
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from cds_gym.drawing import new_figure
+from cds_gym._support.drawing import new_figure
 from cds_gym.radio.rules import CODES, MODULATIONS, POWERS_DBM, Meter, RadioRules, describe
 from cds_gym.radio.scenario import INTERFERENCE_DB, SNR_DB
 

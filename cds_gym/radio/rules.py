@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numba.extending import register_jitable
 
-from cds_gym.checks import one_of, whole
+from cds_gym._support.checks import one_of, whole
 
 POWER_STEP_DB = 0.25
 POWERS_DBM = -40.0 + POWER_STEP_DB * np.arange(256)

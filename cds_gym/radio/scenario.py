@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from cds_gym.checks import number, one_of, whole
-from cds_gym.kernels import inline, kernel, random_bits, uniform
+from cds_gym._support.checks import number, one_of, whole
+from cds_gym._support.kernels import inline, kernel, random_bits, uniform
 from cds_gym.radio.rules import MISSIONS, MODULATIONS
 
 SNR_DB, INTERFERENCE_DB, SNR_ERROR_DB, INTERFERENCE_ERROR_DB = range(4)  # the columns of a path

@@ -4,12 +4,12 @@ from pkgutil import resolve_name
 from typing import Any
 
 _MODULES = {
-    "read_aslib": "aslib",
-    "Scenario": "aslib",
-    "Table": "table",
-    "generate": "signals",
-    "MODULATIONS": "signals",
-    "read_recordings": "recordings",
+    "read_aslib": "aslib.scenario",
+    "Scenario": "aslib.scenario",
+    "Table": "modulation.table",
+    "generate": "modulation.signals",
+    "MODULATIONS": "modulation.signals",
+    "read_recordings": "modulation.recordings",
 }
 __all__ = list(_MODULES)
 

@@ -9,12 +9,12 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from cds_gym.checks import one_of, whole
-from cds_gym.drawing import RENDER_MODES, Window
-from cds_gym.selection.recognition import Recognition
+from cds_gym._support.checks import one_of, whole
+from cds_gym._support.drawing import RENDER_MODES, Window
+from cds_gym.selection.modulation.recognition import Recognition
+from cds_gym.selection.modulation.table import SHIPPED, Table
 from cds_gym.selection.render import as_image, as_text
 from cds_gym.selection.rules import SPLITS, SelectionRules
-from cds_gym.selection.table import SHIPPED, Table
 from cds_gym.selection.tasks import Tasks, Workload
 
 MAX_STEPS = 100_000
@@ -28,8 +28,8 @@ def _workload(source: Any, split: str, portfolio: str, fold: int, validation_fol
         if (fold, validation_fold) != (1, True):
             raise ValueError("fold and validation_fold are for ASlib scenarios; a table's splits are fixed")
         return Recognition(source, split, portfolio)
-    from cds_gym.selection.aslib import Scenario, read_aslib  # only scenarios need pandas
-    from cds_gym.selection.instances import Instances
+    from cds_gym.selection.aslib.instances import Instances
+    from cds_gym.selection.aslib.scenario import Scenario, read_aslib  # only scenarios need pandas
 
     if not isinstance(source, Path | Scenario):
         raise ValueError(f"source must be a table, an ASlib scenario or the path of either, not {source!r}")

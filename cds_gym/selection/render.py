@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cds_gym.drawing import new_figure, to_image
+from cds_gym._support.drawing import new_figure, to_image
 from cds_gym.selection.tasks import Tasks
 
 _RIGHT, _WRONG, _OTHER = "#009E73", "#D55E00", "#b8c2cc"

@@ -5,17 +5,17 @@ from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
-from cds_experiments.board import write_events
-from cds_experiments.folder import claim, first_change
-from cds_experiments.imports import module_files
-from cds_experiments.jobs import Job, place_of, plan
-from cds_experiments.records import Record, load_records
-from cds_experiments.results import Results
-from cds_experiments.run import run_job
-from cds_experiments.specs import AgentSpec, EnvSpec, Experiment
-from cds_experiments.workers import Failure, finish
-from cds_gym.progress import progress_bars
-from cds_gym.storage import atomic
+from cds_experiments.report.results import Results
+from cds_experiments.report.tensorboard_events import write_events
+from cds_experiments.runner.folder import claim, first_change
+from cds_experiments.runner.imports import module_files
+from cds_experiments.runner.jobs import Job, place_of, plan
+from cds_experiments.runner.records import Record, load_records
+from cds_experiments.runner.run import run_job
+from cds_experiments.runner.specs import AgentSpec, EnvSpec, Experiment
+from cds_experiments.runner.workers import Failure, finish
+from cds_gym._support.progress import progress_bars
+from cds_gym._support.storage import atomic
 
 __all__ = ["AgentSpec", "EnvSpec", "Experiment", "Results", "RunsFailed", "run_experiment"]
 KIND = "experiment"

@@ -6,8 +6,8 @@ from dataclasses import MISSING, fields
 from pathlib import Path
 from typing import Any
 
-from cds_experiments.specs import AgentSpec, EnvSpec, Experiment
-from cds_gym.checks import one_of
+from cds_experiments.runner.specs import AgentSpec, EnvSpec, Experiment
+from cds_gym._support.checks import one_of
 
 MAX_BYTES = 10_000_000
 

@@ -9,7 +9,7 @@ import numpy as np
 import pydoe
 from numpy.typing import ArrayLike
 
-from cds_gym.checks import one_of
+from cds_gym._support.checks import one_of
 
 MAX_TRIALS = 4096
 

@@ -10,12 +10,8 @@ import numpy as np
 import tomlkit
 
 from cds_experiments.experiment import AgentSpec, EnvSpec, Experiment, Results, run_experiment, run_planned
-from cds_experiments.folder import claim, first_change, fresh_folder
-from cds_experiments.jobs import plan
-from cds_experiments.page import Page
-from cds_experiments.specs import as_data, file_name
-from cds_experiments.taguchi import Study, full_factorial, orthogonal_array
-from cds_experiments.taguchi_report import (
+from cds_experiments.report.html_page import Page
+from cds_experiments.report.taguchi import (
     FORMATS,
     add_study,
     confirmation_frame,
@@ -23,8 +19,12 @@ from cds_experiments.taguchi_report import (
     settings_at,
     settings_text,
 )
-from cds_gym.checks import one_of, whole
-from cds_gym.storage import atomic
+from cds_experiments.runner.folder import claim, first_change, fresh_folder
+from cds_experiments.runner.jobs import plan
+from cds_experiments.runner.specs import as_data, file_name
+from cds_experiments.taguchi import Study, full_factorial, orthogonal_array
+from cds_gym._support.checks import one_of, whole
+from cds_gym._support.storage import atomic
 
 Levels = tuple[int, ...]
 SETTINGS_FILE = "best.toml"

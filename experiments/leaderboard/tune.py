@@ -17,11 +17,11 @@ from filelock import FileLock
 
 from cds_agents import tuned
 from cds_experiments.experiment import EnvSpec
-from cds_experiments.imports import find_agent
-from cds_experiments.scoring import Scorer
-from cds_experiments.sources import EnvSource
+from cds_experiments.runner.environments import EnvSource
+from cds_experiments.runner.imports import find_agent
+from cds_experiments.runner.scoring import Scorer
 from cds_experiments.tuning import Tuning, tune
-from cds_gym.storage import atomic
+from cds_gym._support.storage import atomic
 
 Factors = dict[str, list[Any]]
 EPISODES = 200

@@ -9,11 +9,11 @@ from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3 import A2C
 
 from cds_agents import DQNAgent, FixedAgent, PPOAgent, RandomAgent, RecurrentPPOAgent, pretrained
-from cds_agents.foreign import as_agent
-from cds_agents.lstm_policy import WholeSequencePolicy
-from cds_experiments.scoring import Scorer, summarise
-from cds_experiments.sources import EnvSource
-from cds_experiments.trainer import Trainer
+from cds_agents.adapters import as_agent
+from cds_agents.rl.lstm_policy import WholeSequencePolicy
+from cds_experiments.runner.environments import EnvSource
+from cds_experiments.runner.scoring import Scorer, summarise
+from cds_experiments.runner.trainer import Trainer
 from cds_gym.spec import Problem
 
 FIBRE = EnvSource("FiberOFDM-v0")

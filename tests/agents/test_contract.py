@@ -9,10 +9,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from cds_agents import AGENTS
 from cds_experiments.experiment import AgentSpec, EnvSpec, Experiment, run_experiment
-from cds_experiments.imports import find_agent
-from cds_experiments.scoring import Scorer
-from cds_experiments.sources import EnvSource
-from cds_experiments.trainer import Trainer
+from cds_experiments.runner.environments import EnvSource
+from cds_experiments.runner.imports import find_agent
+from cds_experiments.runner.scoring import Scorer
+from cds_experiments.runner.trainer import Trainer
 from cds_gym.sb3 import make_vec_env
 
 SETTINGS = {

@@ -9,13 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cds_experiments.folder import claim, fresh_folder, piece
-from cds_experiments.records import MAIN, Record
-from cds_experiments.report_tables import by_outage_cost, safest_rates
-from cds_experiments.specs import file_name
-from cds_experiments.standings import all_standings
-from cds_experiments.stats import Interval, interval, iqm, paired_difference, ratio_interval
-from cds_experiments.tables import write_csv, write_latex
+from cds_experiments.analysis.intervals import Interval, interval, iqm, paired_difference, ratio_interval
+from cds_experiments.analysis.ranking import all_standings
+from cds_experiments.report.export import write_csv, write_latex
+from cds_experiments.report.tables import by_outage_cost, safest_rates
+from cds_experiments.runner.folder import claim, fresh_folder, piece
+from cds_experiments.runner.records import MAIN, Record
+from cds_experiments.runner.specs import file_name
 
 
 def test_the_interquartile_mean_ignores_the_outer_quarters():

@@ -7,11 +7,11 @@ import numpy as np
 
 from cds_agents import AGENTS
 from cds_experiments.bench.timing import Row, measure, peak_mb
-from cds_experiments.imports import find_agent
-from cds_experiments.run import isolated
-from cds_experiments.scoring import Scorer
-from cds_experiments.sources import EnvSource
-from cds_experiments.trainer import Trainer
+from cds_experiments.runner.environments import EnvSource
+from cds_experiments.runner.imports import find_agent
+from cds_experiments.runner.run import isolated
+from cds_experiments.runner.scoring import Scorer
+from cds_experiments.runner.trainer import Trainer
 
 _SELECTORS = ("cognitive-learning", "meta-learning", "meta-learning-online", "linucb", "single-best")
 _HOME = dict.fromkeys(("ga", "cbr-ga"), "CognitiveRadio-v0") | dict.fromkeys(

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from cds_gym._support.threads import thread_map
 from cds_gym.fiber.link import LIGHT_M_PER_S, Link
-from cds_gym.threads import thread_map
 
 Solver = Callable[[], np.ndarray]
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import pandas as pd
 
 from cds_experiments.bench import GROUPS
-from cds_experiments.tables import print_table, write_csv
-from cds_gym.checks import one_of
-from cds_gym.progress import track
-from cds_gym.threads import thread_count
+from cds_experiments.report.export import print_table, write_csv
+from cds_gym._support.checks import one_of
+from cds_gym._support.progress import track
+from cds_gym._support.threads import thread_count
 
 _FORMATS = {"value": ",.4g", "peak MB": ",.1f", "times as fast": ",.1f"}
 

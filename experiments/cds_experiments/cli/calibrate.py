@@ -57,13 +57,13 @@ def calibrate(
         allow(SELECTION, "--source", "--quick", "--out")
         typer.echo(f"Table: {calibrate_selection(source, out, quick)}")
     elif check:
-        from cds_experiments.fidelity import check_fidelities
+        from cds_experiments.cli.calibrate_check import check_fidelities
 
         allow("--check", "--check", "--set", "--out")
         if not check_fidelities(env, settings, points, seed, out):
             raise typer.Exit(1)
     elif shipped:
-        from cds_gym.control.shipped import calibrate_shipped
+        from cds_gym.control.tables.shipped import calibrate_shipped
         from cds_gym.fiber.noise import calibrate_shipped_noise
 
         allow("--shipped", "--shipped")

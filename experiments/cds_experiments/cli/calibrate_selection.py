@@ -16,12 +16,12 @@ def calibrate_selection(source: Path | None, out: Path | None, quick: bool) -> P
 
     An interrupted run resumes. The environment reads the table through its `source` setting.
     """
-    from cds_experiments import folder
-    from cds_gym.progress import track
-    from cds_gym.selection.data_sets import Generated, Recorded, Signals, plan
-    from cds_gym.selection.measure import measure, tabulate
-    from cds_gym.selection.recordings import read_recordings
-    from cds_gym.storage import cache_folder
+    from cds_experiments.runner import folder
+    from cds_gym._support.progress import track
+    from cds_gym._support.storage import cache_folder
+    from cds_gym.selection.modulation.data_sets import Generated, Recorded, Signals, plan
+    from cds_gym.selection.modulation.measure import measure, tabulate
+    from cds_gym.selection.modulation.recordings import read_recordings
 
     origin = "generated" if source is None else source.resolve().name
     if out is None or out.is_dir():

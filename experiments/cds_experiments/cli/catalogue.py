@@ -12,9 +12,9 @@ def catalogue() -> None:
     from rich.text import Text
 
     from cds_agents import AGENTS
-    from cds_experiments.imports import find_agent
+    from cds_experiments.runner.imports import find_agent
     from cds_gym import ENV_IDS
-    from cds_gym.batch import entry_point
+    from cds_gym._support.batch import entry_point
 
     console = Console()
     groups = {

@@ -42,8 +42,8 @@ def compare(
     """Train agents on one environment, score them on the same episodes, and write a report."""
     from cds_agents import AGENTS
     from cds_experiments.files import parse_settings, read_toml
-    from cds_experiments.specs import AgentSpec, EnvSpec, Experiment
-    from cds_gym.checks import one_of
+    from cds_experiments.runner.specs import AgentSpec, EnvSpec, Experiment
+    from cds_gym._support.checks import one_of
 
     environment = EnvSpec(env, parse_settings(changes or ()))
     if agents is None:

@@ -36,10 +36,10 @@ def evaluate(
 ) -> None:
     """Replay saved agents on the same test episodes, with other settings, beside their stored scores."""
     from cds_experiments.files import parse_settings
-    from cds_experiments.folder import fresh_folder
-    from cds_experiments.replay import compare_with_stored, replay
-    from cds_experiments.specs import file_name
-    from cds_experiments.tables import print_table, write_csv
+    from cds_experiments.report.export import print_table, write_csv
+    from cds_experiments.runner.folder import fresh_folder
+    from cds_experiments.runner.replay import compare_with_stored, replay
+    from cds_experiments.runner.specs import file_name
 
     labels = [label.strip() for label in agents.split(",") if label.strip()]
     settings, described = parse_settings(changes or ()), " ".join(changes or ["unchanged"])

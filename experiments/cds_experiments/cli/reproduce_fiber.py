@@ -15,10 +15,10 @@ def fiber(
     ] = False,
 ) -> None:
     """Algorithm 1 on the paper's fibre link by real propagation, with each claim beside our figure."""
-    from cds_experiments.folder import fresh_folder
-    from cds_experiments.reproduce.fiber import reproduce
-    from cds_experiments.reproduce.fiber_study import FULL, QUICK
-    from cds_experiments.tables import print_table
+    from cds_experiments.report.export import print_table
+    from cds_experiments.reproduce.fiber.report import reproduce
+    from cds_experiments.reproduce.fiber.study import FULL, QUICK
+    from cds_experiments.runner.folder import fresh_folder
 
     report, claims = reproduce(out or fresh_folder("fiber"), QUICK if quick else FULL)
     print_table(claims, "The paper's claims, and what this link gives (95% intervals)")

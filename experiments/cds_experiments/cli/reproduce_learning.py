@@ -19,7 +19,7 @@ def learning(
     ] = None,
 ) -> None:
     """Cognitive learning against meta-learning: self-learning, changes, and wrong labels."""
-    from cds_experiments.reproduce.learning import reproduce
+    from cds_experiments.reproduce.learning.run import reproduce
 
     report, findings = reproduce(out, quick, aslib, table)
     print(*findings, f"Report: {report}", sep="\n")

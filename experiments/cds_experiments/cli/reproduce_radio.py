@@ -16,8 +16,8 @@ def radio(
     ] = False,
 ) -> None:
     """The case-based genetic radio engine and its Taguchi study, beside all 81 settings."""
-    from cds_experiments.folder import fresh_folder
-    from cds_experiments.reproduce.radio import reproduce
+    from cds_experiments.reproduce.radio.report import reproduce
+    from cds_experiments.runner.folder import fresh_folder
 
     report, findings = reproduce(out or fresh_folder("radio"), quick, budgets)
     print(*findings, f"Report: {report}", sep="\n")

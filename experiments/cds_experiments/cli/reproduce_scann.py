@@ -15,8 +15,8 @@ def scann(
     ] = False,
 ) -> None:
     """SCANN's growing Voronoi cells beside the grid, and its agent beside cds, ppo and dqn."""
-    from cds_experiments.folder import fresh_folder
-    from cds_experiments.reproduce.scann import FULL, QUICK, reproduce
+    from cds_experiments.reproduce.scann.report import FULL, QUICK, reproduce
+    from cds_experiments.runner.folder import fresh_folder
 
     report, findings = reproduce(out or fresh_folder("scann"), QUICK if quick else FULL)
     print(*findings, f"Report: {report}", sep="\n")

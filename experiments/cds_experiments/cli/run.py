@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from cds_experiments.specs import Experiment
+    from cds_experiments.runner.specs import Experiment
 
 Out = Annotated[
     Path | None,
@@ -35,14 +35,14 @@ def run_and_report(
     experiment: "Experiment", name: str, out: Path | None, scheduler: str | None, jobs: int | None
 ) -> None:
     """Finish the experiment, write its report, and print the standings and where to look."""
+    from cds_experiments.analysis.ranking import FORMATS
     from cds_experiments.experiment import RunsFailed, run_planned
-    from cds_experiments.folder import fresh_folder
-    from cds_experiments.jobs import plan
-    from cds_experiments.specs import file_name
-    from cds_experiments.standings import FORMATS
-    from cds_experiments.tables import print_table
-    from cds_experiments.workers import MAX_JOBS
-    from cds_gym.checks import whole
+    from cds_experiments.report.export import print_table
+    from cds_experiments.runner.folder import fresh_folder
+    from cds_experiments.runner.jobs import plan
+    from cds_experiments.runner.specs import file_name
+    from cds_experiments.runner.workers import MAX_JOBS
+    from cds_gym._support.checks import whole
 
     whole("jobs", 1 if jobs is None else jobs, 1, MAX_JOBS)
     planned, failed = plan(experiment), None

@@ -36,10 +36,11 @@ def tune(
     jobs: Jobs = None,
 ) -> None:
     """Tune an agent by Taguchi's method, and write a settings file for `compare --settings`."""
-    from cds_experiments import taguchi_report, tuning
+    from cds_experiments import tuning
     from cds_experiments.files import parse_settings
-    from cds_experiments.specs import EnvSpec
-    from cds_experiments.tables import print_table
+    from cds_experiments.report import taguchi as taguchi_report
+    from cds_experiments.report.export import print_table
+    from cds_experiments.runner.specs import EnvSpec
 
     environment = EnvSpec(env, parse_settings(changes or ()))
     settings = _parse_factors(factors), parse_settings(fixed or ())

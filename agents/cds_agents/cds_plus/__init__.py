@@ -1,5 +1,0 @@
-"""`cds-plus`: a cognitive dynamic system that learns a model of its link and plans with it."""
-
-from cds_agents.cds_plus.agent import CDSPlusAgent
-
-__all__ = ["CDSPlusAgent"]

@@ -1,0 +1,1 @@
+"""Agents for the rate-and-focus problem."""

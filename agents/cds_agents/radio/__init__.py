@@ -1,0 +1,1 @@
+"""The genetic engines of CognitiveRadio-v0."""

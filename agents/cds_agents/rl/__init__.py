@@ -1,0 +1,1 @@
+"""Deep reinforcement learning, by Stable-Baselines3."""

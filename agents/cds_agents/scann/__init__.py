@@ -1,0 +1,1 @@
+"""SCANN as a controller."""

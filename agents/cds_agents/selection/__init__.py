@@ -1,0 +1,1 @@
+"""Agents for AlgorithmSelection-v0."""

@@ -1,1 +1,0 @@
-"""What the algorithm-selection agents share."""

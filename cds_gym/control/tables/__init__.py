@@ -1,0 +1,1 @@
+"""Tables of measured cycles: measuring, finding and reading them. The shipped ones are in `data`."""

@@ -1,0 +1,78 @@
+"""Finding the table that serves a problem, among the shipped ones and the user's cache."""
+
+import hashlib
+import json
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from cds_gym._support.storage import cache_folder
+from cds_gym.control.measure import MEASUREMENT_VERSION
+from cds_gym.control.rules import RESIDUAL_SCALES
+from cds_gym.control.setup import Setup
+from cds_gym.control.tables.grid import Axis, extents
+from cds_gym.control.tables.table import Table
+
+SHIPPED = Path(__file__).with_name("data")
+
+
+class NoTableError(ValueError):
+    """No table covers the settings."""
+
+
+def identity(setup: Setup) -> dict[str, Any]:
+    """All that a table's measurements depend on."""
+    rules = setup.rules
+    return {
+        "measurement": MEASUREMENT_VERSION,
+        "channel": setup.channel.identity(),
+        "perceptor": setup.receiver.identity(setup),
+        "levels": rules.max_focus + 1,
+        "frames": [rules.frames, rules.training_frames],
+        "residual_scales": RESIDUAL_SCALES,
+    }
+
+
+def digest(value: Any) -> str:
+    """A short name for a JSON value."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def _prefix(setup: Setup) -> str:
+    return f"{setup.env_id}-{digest(identity(setup))}"
+
+
+def table_name(setup: Setup, axes: tuple[Axis, Axis]) -> str:
+    """The file name for a table of `setup` on these axes."""
+    layout = [
+        [round(axis.origin, 3), round(axis.spacing, 3), axis.nodes, round(axis.gaps[-1], 3)] for axis in axes
+    ]
+    return f"{_prefix(setup)}-{digest(layout)[:6]}.npz"
+
+
+@lru_cache(maxsize=8)
+def _load(path: Path, _modified: int) -> Table:
+    try:
+        return Table.load(path)
+    except ValueError as error:
+        raise ValueError(f"{error}. Delete the file, and run `cds-gym calibrate` again") from error
+
+
+def find_table(setup: Setup) -> tuple[Path, Table]:
+    """The first table that covers `setup`, a shipped one if there is any."""
+    pattern, (noise, memory) = f"{_prefix(setup)}-*.npz", extents(setup)
+    paths = [*sorted(SHIPPED.glob(pattern)), *sorted(cache_folder().glob(pattern))]
+    for path in paths:
+        table = _load(path, path.stat().st_mtime_ns)
+        if table.noise.covers(noise) and table.memory.covers(memory):
+            return path, table
+    cause = (
+        f"this link and scenario, which reach an SNR of {-10 * noise.high:.1f} to {-10 * noise.low:.1f} dB "
+        f"and a memory of {10**memory.low:.3g} to {10**memory.high:.3g}"
+        if paths
+        else "this channel, perceptor and number of frames"
+    )
+    raise NoTableError(
+        f"no table covers {cause}. Make one with `cds-gym calibrate {setup.env_id} --set ...` or "
+        "cds_gym.calibrate(...), given the same settings; fidelity='symbol' steps without one"
+    )

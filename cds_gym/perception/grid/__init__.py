@@ -1,0 +1,1 @@
+"""The paper's perceptor, which counts samples in a grid of cells."""

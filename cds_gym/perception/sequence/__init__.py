@@ -1,0 +1,1 @@
+"""The perceptor that learns a model of the channel and decides on a trellis."""

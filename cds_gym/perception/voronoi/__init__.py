@@ -1,0 +1,1 @@
+"""The perceptor whose Voronoi cells grow where errors gather."""

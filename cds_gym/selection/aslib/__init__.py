@@ -1,0 +1,1 @@
+"""Scenarios of the Algorithm Selection Library: their files, and their instances as tasks."""

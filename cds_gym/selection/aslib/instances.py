@@ -1,0 +1,62 @@
+"""An ASlib scenario's instances as tasks."""
+
+import numpy as np
+
+from cds_gym._support.checks import one_of
+from cds_gym.selection.aslib.scenario import PENALTY, Scenario
+from cds_gym.selection.tasks import Tasks
+
+
+def _ranks(values: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Each value's rank among `known`, from −1 to 1. A missing value takes the middle."""
+    known = np.sort(known[~np.isnan(known)])
+    below, not_above = (np.searchsorted(known, values, side) for side in ("left", "right"))
+    return np.where(np.isnan(values), 0, (below + not_above - len(known)) / max(len(known), 1))
+
+
+class Instances:
+    """The instances of one split: `fold` is the test set, the next fold validates, and the rest train.
+
+    With `validate=False` the next fold trains too, as in ASlib's own cross-validation.
+    """
+
+    def __init__(self, scenario: Scenario, split: str, fold: int = 1, validate: bool = True) -> None:
+        folds = scenario.folds[0]
+        known = np.unique(folds).tolist()
+        one_of("fold", fold, known)
+        test = folds == fold
+        validation = (folds == known[(known.index(fold) + 1) % len(known)]) & validate
+        members = {"train": ~test & ~validation, "validation": validation, "test": test}
+        if empty := [name for name in ("train", split) if not members[name].any()]:
+            held = "one held out to validate" if validate else "validation_fold=False"
+            raise ValueError(f"{scenario.name} has no {empty[0]} instance with {len(known)} folds and {held}")
+        self.scenario = scenario
+        self.fields = scenario.feature_names
+        self.algorithms = scenario.algorithms
+        self.settings = ("",) * len(scenario.algorithms)
+        self.rows = np.flatnonzero(members[split])
+        columns = [_ranks(values, values[members["train"]]) for values in scenario.features.T]
+        self._observations = np.column_stack(columns).astype(np.float32)
+        values = scenario.selected_performance
+        if scenario.cutoff_s is None:
+            gains = values if scenario.maximize else -values
+            self._rewards = (gains - gains.min()) / (np.ptp(gains) or 1)
+            self._missed = np.zeros(values.shape, bool)
+        else:
+            self._rewards = np.maximum(1 - values / (PENALTY * scenario.cutoff_s), 0)
+            self._missed = np.isclose(self._rewards, 0)
+
+    def tasks(self, rows: np.ndarray) -> Tasks:
+        """The tasks of the scenario's instances `rows`. It gives no errors, so only the best is right."""
+        rewards = self._rewards[rows]
+        performance = self.scenario.selected_performance[rows]
+        best = rewards == rewards.max(axis=1, keepdims=True)
+        return Tasks(self._observations[rows], rows, rewards, performance, self._missed[rows], best)
+
+    def draw(self, rng: np.random.Generator, steps: int) -> Tasks:
+        """No instance comes twice in an episode, so evaluating the past never reveals a coming answer."""
+        return self.tasks(rng.choice(self.rows, min(steps, len(self.rows)), replace=False))
+
+    def describe(self, tasks: Tasks, task: int) -> str:
+        """The scenario's and the instance's names."""
+        return f"{self.scenario.name}, instance {self.scenario.instances[tasks.rows[task]]}"

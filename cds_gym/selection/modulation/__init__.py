@@ -1,0 +1,1 @@
+"""Modulation recognition: signals, classifiers, their measured table, and the tasks drawn from it."""

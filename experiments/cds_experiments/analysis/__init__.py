@@ -1,0 +1,1 @@
+"""Statistics and rankings: numbers in, numbers out."""

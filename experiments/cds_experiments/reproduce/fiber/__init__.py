@@ -1,0 +1,1 @@
+"""The fibre case study of the cognitive dynamic system paper."""

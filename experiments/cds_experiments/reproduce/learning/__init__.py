@@ -1,0 +1,1 @@
+"""Cognitive learning for algorithm and hyper-parameter selection."""

@@ -1,0 +1,141 @@
+"""The cognitive learning paper's three studies, with every test scored on held-out signals."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pkgutil import resolve_name
+from typing import Any
+
+import numpy as np
+
+from cds_agents import AGENTS
+from cds_agents.selection.selector import Selector
+from cds_gym.selection.env import AlgorithmSelectionEnv
+from cds_gym.selection.modulation.data_sets import PAPER
+from cds_gym.selection.modulation.recognition import Recognition
+from cds_gym.selection.modulation.table import Table
+from cds_gym.selection.tasks import Tasks
+
+PROBES = 400  # held-out tasks in each test
+METRICS = ("right", "best", "accuracy", "reward")
+PORTFOLIOS = {"algorithms": "Algorithm", "forest": "Hyper-parameters", "all": "Both at once"}
+LEARNERS = ("cognitive-learning", "meta-learning-online", "linucb")
+REFERENCES = ("single-best", "random")
+CHANGES = (3, 11)  # the first tests with the new priority and with the new data set
+META_EXAMPLES = (10, 20, 100)  # for each data set
+WRONG_SHARES = (0.0, 0.1, 0.3)
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A number of cases on some of the paper's data sets. `time_first=None` mixes both priorities."""
+
+    cases: int
+    data_sets: tuple[str, ...] = tuple(PAPER)
+    time_first: bool | None = None
+
+
+@dataclass(frozen=True)
+class Study:
+    """Labelled cases to start from, then tests. After each test but the last, its stage is played."""
+
+    taught: Stage
+    tests: tuple[Stage, ...]
+    wrong_labels: float = 0.0
+
+
+def self_learning(examples: int = 10) -> Study:
+    """Section III-A, which counts cases for each of the five data sets."""
+    return Study(Stage(5 * examples), tuple(Stage(5 * cases) for cases in (10, 10, 30, 40, 200, 200)))
+
+
+def change(seed: int) -> Study:
+    """Section III-B: the priority changes at test 3 and the data set at test 11.
+
+    The paper does not name the new data set, so seeds take turns. Dataset 2 is left out: at −16 dB most
+    choices are within measuring error of each other, which would flatter every agent.
+    """
+    before = Stage(20, ("dataset1",), time_first=True)
+    new_task = replace(before, time_first=False)
+    new_data = replace(new_task, data_sets=(f"dataset{3 + seed % 3}",))
+    tests = [
+        before if test < CHANGES[0] else new_task if test < CHANGES[1] else new_data for test in range(1, 21)
+    ]
+    return Study(replace(before, cases=100), tuple(tests))
+
+
+def bad_labels(share: float) -> Study:
+    """Section III-C: `share` of the starting labels name a wrong choice."""
+    return Study(Stage(100), (Stage(50),) * 10, share)
+
+
+def _draw(workload: Recognition, stages: list[Stage], rng: np.random.Generator) -> Tasks:
+    rows, time_first = [], []
+    for stage in stages:
+        rows.append(
+            rng.choice(np.concatenate([workload.named(name) for name in stage.data_sets]), stage.cases)
+        )
+        time_first.append(rng.random(stage.cases) < (0.5 if stage.time_first is None else stage.time_first))
+    deadlines_s = workload.draw_deadlines(rng, sum(map(len, rows)))
+    return workload.tasks(np.concatenate(rows), np.concatenate(time_first), deadlines_s)
+
+
+def _labels(tasks: Tasks, study: Study, rng: np.random.Generator) -> np.ndarray:
+    """The best choices, with the study's share changed to ones that are wrong beyond measuring error."""
+    count = study.taught.cases
+    labels, wrong = tasks.rewards[:count].argmax(axis=1), ~tasks.right[:count]
+    for case in rng.permutation(np.flatnonzero(wrong.any(axis=1)))[: round(study.wrong_labels * count)]:
+        labels[case] = rng.choice(np.flatnonzero(wrong[case]))
+    return labels
+
+
+def _score(probes: Tasks, weights: np.ndarray) -> list[float]:
+    """The METRICS of a policy that gives these weights to the choices."""
+    outcomes = probes.right, probes.best, probes.performance, probes.rewards
+    return [float((values * weights).sum(axis=1).mean()) for values in outcomes]
+
+
+def _play(env: AlgorithmSelectionEnv, agent: Selector, observation: np.ndarray, steps: int) -> np.ndarray:
+    for _ in range(steps):
+        observation, reward, _, ended, _ = env.step(agent.predict(observation, state=())[0])
+        agent.observe(np.array([reward]), observation[None], np.array([ended]))
+    return observation
+
+
+def run_study(
+    table: Table,
+    portfolio: str,
+    study: Study,
+    name: str,
+    seed: int,
+    split: str = "test",
+    settings: Mapping[str, Any] | None = None,
+) -> dict[str, np.ndarray]:
+    """One agent's `scores` [tests, METRICS], and the share of taught labels that are `wrong` at each test.
+
+    The agent plays tasks of the training split. A test asks for its choices on tasks of `split`, and it
+    learns nothing from them. With one seed, all agents meet the same tasks, labels and tests.
+    """
+    env = AlgorithmSelectionEnv(table, "train", portfolio)
+    probe_rng, task_rng, label_rng = np.random.default_rng(seed).spawn(3)
+    held_out = Recognition(table, split, portfolio)
+    probes = [_draw(held_out, [replace(stage, cases=PROBES)], probe_rng) for stage in study.tests]
+    tasks = _draw(Recognition(table, "train", portfolio), [study.taught, *study.tests], task_rng)
+    choices = np.eye(len(env.rules.choices))
+    if name in REFERENCES:
+        weights = choices.mean(axis=0) if name == "random" else choices[tasks.rewards.mean(axis=0).argmax()]
+        return {"scores": np.array([_score(probe, weights) for probe in probes])}
+
+    agent: Selector = resolve_name(AGENTS[name])(env, seed, **(settings or {}))
+    labels = _labels(tasks, study, label_rng)
+    observation, _ = env.reset(options={"tasks": tasks})
+    for label in labels:
+        observation = env.step(label)[0]
+    agent.teach(tasks.observations[: len(labels)], labels)
+    agent.evaluate_past = env.evaluate_past
+    scores, wrong = [], []
+    for number, (stage, probe) in enumerate(zip(study.tests, probes, strict=True), 1):
+        scores.append(_score(probe, choices[agent.scores(probe.observations).argmax(axis=1)]))
+        wrong.append(1 - tasks.right[np.arange(len(labels)), agent.cases.labels()[: len(labels)]].mean())
+        if number < len(probes) and not agent.frozen:
+            observation = _play(env, agent, observation, stage.cases)
+    return {"scores": np.array(scores), "wrong": np.array(wrong)}

@@ -1,0 +1,1 @@
+"""The case-based genetic radio engine, tuned by Taguchi's method."""

@@ -1,0 +1,1 @@
+"""Growing Voronoi cells as a perceptor and as an agent's states."""

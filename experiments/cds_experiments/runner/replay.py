@@ -1,0 +1,135 @@
+"""Saved agents scored again on the same episodes, with other settings."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cds_agents import AGENTS
+from cds_agents.adapters import as_agent
+from cds_experiments.analysis.intervals import paired_difference
+from cds_experiments.experiment import KIND
+from cds_experiments.runner.environments import EnvSource
+from cds_experiments.runner.folder import read_settings
+from cds_experiments.runner.imports import allow_imports, code_names, find_agent
+from cds_experiments.runner.jobs import place_of
+from cds_experiments.runner.records import MAIN, Record, load_records
+from cds_experiments.runner.run import isolated
+from cds_experiments.runner.scoring import Columns, Scorer, summarise
+from cds_experiments.runner.specs import LIMITS
+from cds_experiments.runner.workers import Failure, finish
+from cds_gym._support.checks import one_of, whole
+from cds_gym._support.progress import track
+
+
+@dataclass(frozen=True)
+class Replay:
+    """One saved agent, and the environment to score it on."""
+
+    record: Record
+    agent_class: Any
+    saved: Path
+    settings: dict[str, Any]
+    episodes: int
+
+
+def replay(
+    folder: str | Path,
+    changes: Mapping[str, Any] | None = None,
+    episodes: int | None = None,
+    agents: Collection[str] = (),
+    environments: Collection[str] = (),
+    seeds: int | None = None,
+    allowed: Collection[str] = (),
+    jobs: int | None = None,
+) -> pd.DataFrame:
+    """A row for each run in `folder` and episode, with its `stored_return` and its `return` under `changes`.
+
+    `agents` and `environments` choose by label, and `seeds` and `episodes` take the first so many. A stored
+    `module:name` is imported only if `allowed`, `agents` or `changes` names it too.
+    """
+    folder, changes = Path(folder), dict(changes or {})
+    read_settings(folder, KIND)
+    records = load_records(folder)
+    for kind, chosen in (("env", environments), ("agent", agents)):
+        for label in chosen:
+            one_of(f"each chosen {kind}", label, dict.fromkeys(getattr(record, kind) for record in records))
+        records = [record for record in records if not chosen or getattr(record, kind) in chosen]
+    if seeds is not None:
+        firsts = sorted({record.seed for record in records})[: whole("seeds", seeds, *LIMITS["seeds"])]
+        records = [record for record in records if record.seed in firsts]
+    if not records:
+        raise ValueError(f"{folder} holds no finished run")
+    named = {*allowed, *agents, *code_names(changes)}
+    replays = [_prepare(folder, record, changes, episodes, named) for record in records]
+    frames = []
+    for one, outcome in track(finish(_score, replays, jobs=jobs), "replays", len(replays)):
+        record = one.record
+        if isinstance(outcome, Failure):
+            raise ValueError(f"{record.agent} on {record.env}, seed {record.seed}: {outcome.reason}")
+        stored = {
+            f"stored_{name}": record.episodes[MAIN][name][: one.episodes]
+            for name in ("return", "oracle_return")
+        }
+        keys = {"env": record.env, "agent": record.agent, "seed": record.seed, "episode": range(one.episodes)}
+        frames.append(pd.DataFrame(keys | stored | outcome))
+    return pd.concat(frames).sort_values(["env", "agent", "seed", "episode"], ignore_index=True)
+
+
+def compare_with_stored(episodes: pd.DataFrame) -> pd.DataFrame:
+    """For each agent on one environment, its replayed scores beside the stored ones on the same episodes."""
+    rows = []
+    for agent, own in episodes.groupby("agent"):
+        old = summarise({name: own[f"stored_{name}"] for name in ("return", "oracle_return")})
+        new = summarise({name: own[name] for name in ("return", "oracle_return")})
+        # The same agents play both times, so each episode is averaged over them before resampling.
+        by_episode = own.groupby("episode")[["return", "stored_return"]].mean() / (
+            abs(old["mean_return"]) or np.nan
+        )
+        rows.append(
+            {
+                "agent": agent,
+                "seeds": own["seed"].nunique(),
+                "episodes": len(by_episode),
+                "stored return": old["mean_return"],
+                "return": new["mean_return"],
+                "change": paired_difference(by_episode["return"], by_episode["stored_return"]),
+                "stored share": old["oracle_share"],
+                "share": new["oracle_share"],
+            }
+        )
+    table = pd.DataFrame(rows).sort_values("stored return", ascending=False)
+    return table.assign(rank=table["return"].rank(ascending=False, method="min").astype("Int64"))
+
+
+def _prepare(
+    folder: Path, record: Record, changes: dict[str, Any], episodes: int | None, named: set[str]
+) -> Replay:
+    env, name = record.identity["env"], record.identity["agent"]["name"]
+    settings = env["settings"] | changes
+    wanted = [*code_names([settings, record.identity["settings"]])]
+    wanted += [env["id"]] * (":" in env["id"]) + [name] * (name not in AGENTS)
+    if refused := [code for code in wanted if code not in named]:
+        raise ValueError(
+            f"{record.agent} on {record.env} needs the code {refused[0]!r}, but stored runs import none; "
+            f"if you trust that code, add --import {refused[0]}"
+        )
+    allow_imports(wanted)
+    path = folder / "agents" / f"{place_of(record.env, record.agent, record.seed)}.npz"
+    if not path.exists():
+        raise ValueError(f"{record.agent} has no saved agent at {path}; choose the others with --agents")
+    stored = len(record.episodes[MAIN]["return"])
+    count = stored if episodes is None else min(whole("episodes", episodes, *LIMITS["test_episodes"]), stored)
+    return Replay(record, find_agent(name), path.resolve(), settings, count)
+
+
+def _score(one: Replay) -> Columns:
+    agent_class, identity = as_agent(one.agent_class), one.record.identity
+    source = EnvSource(identity["env"]["id"], one.settings, agent_class.needs_discrete)
+    scorer = Scorer(source, one.episodes, identity["split"])
+    agent = agent_class.load(one.saved, scorer.player.solo.env)
+    with isolated(one.record.seed):
+        return scorer.score(agent)

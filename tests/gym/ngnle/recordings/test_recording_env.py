@@ -1,0 +1,191 @@
+"""A recording as an environment: which rows each block holds, and what the loop makes of them."""
+
+import copy
+import pickle
+from itertools import combinations, product
+from statistics import NormalDist
+
+import gymnasium as gym
+import numpy as np
+import pandas as pd
+import pytest
+from gymnasium.utils.env_checker import check_env
+
+import cds_gym
+from cds_experiments.experiment import AgentSpec, EnvSpec, Experiment, run_experiment
+from cds_gym.control.tables.calibration import setup_of
+from cds_gym.ngnle.recordings.channel import Recorded
+from cds_gym.perception import GridPerceptor
+from cds_gym.spec import HOLD, SPLITS
+
+DEVIATIONS = {10: 0.3, 25: 0.5, 26: 0.8}  # of the noise at each rate
+ROWS = 6 * 64 * 126  # at each rate
+
+
+def save(path, seed=0, labels=(0, 1), rows=ROWS):
+    """Levels ±1 in Gaussian noise."""
+    rng = np.random.default_rng(seed)
+    sent = rng.integers(2, size=3 * rows)
+    observed = 2 * sent - 1 + np.repeat(list(DEVIATIONS.values()), rows) * rng.standard_normal(len(sent))
+    np.savez(
+        path, rate_gbps=np.repeat(list(DEVIATIONS), rows), situation=np.array(labels)[sent], observed=observed
+    )
+    return path
+
+
+def make(path, **settings):
+    return gym.make("NGNLE-v0", recording=path, **settings).unwrapped
+
+
+def errors_at_each_rate(env):
+    env.reset(seed=0)
+    errors = []
+    for _ in DEVIATIONS:
+        errors.append(np.mean([env.step(HOLD)[4]["ber"] for _ in range(12)]))
+        env.step(HOLD + 1)
+    return errors
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    return save(tmp_path_factory.mktemp("lab") / "lab.npz")
+
+
+@pytest.fixture(scope="module")
+def numbered(tmp_path_factory):
+    """Each observation is its own row's number, and the rate changes in runs that frames do not divide."""
+    path, rate = tmp_path_factory.mktemp("numbered") / "rows.npz", np.arange(180_000) // 1000 % 3 + 1
+    sent = np.random.default_rng(0).integers(3, size=len(rate))
+    np.savez(path, rate=rate, situation=sent, observed=np.arange(len(rate)))
+    return path, rate, sent
+
+
+def test_blocks_hold_distinct_consecutive_rows_and_no_two_pools_share_one(numbered):
+    path, rate, sent = numbered
+    rng, pools = np.random.default_rng(0), []
+    for split, index, side in product(SPLITS, range(3), (0, 1)):
+        setup = make(path, split=split).setup
+        labels, received = setup.channel.send(1, setup.memory[index], setup.rules.frames, rng, side)
+        rows = received.astype(int)
+        assert (np.diff(rows) == 1).all() and len(np.unique(rows)) == setup.rules.frames * 126
+        assert (rate[rows] == index + 1).all() and np.array_equal(labels, sent[rows])
+        assert (rows // 60_000 == SPLITS.index(split)).all()
+        # Calibration's larger request meets every frame of the pool equally often.
+        rows, counts = np.unique(
+            setup.channel.send(1, setup.memory[index], 140, rng, side)[1], return_counts=True
+        )
+        assert len(rows) == 70 * 126 and (counts == 2).all()
+        pools.append(set(rows))
+    assert all(a.isdisjoint(b) for a, b in combinations(pools, 2))
+
+
+def test_a_cycle_is_never_scored_on_rows_that_its_model_learned_from(numbered):
+    overlaps = []
+
+    class Watcher(GridPerceptor):
+        def fit(self, received, sent):
+            self.learned = received
+            return super().fit(received, sent)
+
+        def decide(self, received):
+            overlaps.append(np.isin(received, self.learned).mean())
+            return super().decide(received)
+
+        def predict(self, received):  # of scaled residuals, which are not the block
+            return super().decide(received)[0]
+
+    env = make(numbered[0], perceptor=Watcher, cycles=5, thresholds=(0.5, 0.5))
+    for _ in range(2):
+        env.reset(seed=1)
+        for action in (HOLD, HOLD, HOLD + 1, HOLD - 1, HOLD):
+            env.step(action)
+    assert overlaps == [0] * 12
+
+
+def test_error_rates_match_the_closed_form_at_symbol_and_table_fidelity(lab):
+    expected = [NormalDist().cdf(-1 / deviation) for deviation in DEVIATIONS.values()]
+    env = make(lab, split="test")
+    assert (env.rules.rates, env.rules.rate_unit, env.rules.frames) == ((10, 25, 26), "gbps", 32)
+    assert errors_at_each_rate(env) == pytest.approx(expected, rel=0.15, abs=5e-4)
+    with pytest.raises(ValueError, match="calibrate"):
+        env.oracle_return()
+
+    cds_gym.calibrate("NGNLE-v0", recording=lab, split="test")
+    table = make(lab, split="test", fidelity="table")
+    assert errors_at_each_rate(table) == pytest.approx(expected, rel=0.2, abs=5e-4)
+    assert set(env.oracle_plan()["rate"]) == {10}
+    with pytest.raises(ValueError, match="calibrate"):
+        make(lab, split="train", fidelity="table")
+
+
+def test_the_runner_keeps_the_splits_apart_and_has_an_oracle_once_calibrated(lab, tmp_path, monkeypatch):
+    settings = {"recording": str(lab), "perceptor": "grid", "cycles": 8}
+    splits, send = [], Recorded.send
+    monkeypatch.setattr(Recorded, "send", lambda self, *a: splits.append(self.split) or send(self, *a))
+
+    def run(name, **more):
+        experiment = Experiment([EnvSpec("NGNLE-v0", settings | more)], [AgentSpec("fixed")], 100, 1, 2)
+        run_experiment(experiment, tmp_path / name, jobs=1)
+        return pd.read_csv(tmp_path / name / "results.csv")
+
+    assert run("symbol").oracle_share.isna().all()
+    assert "test" in splits and set(splits) != {"test"}
+    assert len(cds_gym.calibrate("NGNLE-v0", **settings)) == 3
+    assert run("table", fidelity="table").oracle_share.between(0.8, 1.05).all()
+
+
+def test_it_passes_the_checker_and_copies_continue_alike(lab):
+    env = make(lab)
+    check_env(env, skip_render_check=True)
+    env.reset(seed=3)
+    twins = [env, copy.deepcopy(env), pickle.loads(pickle.dumps(env))]
+    first, *others = (twin.step(HOLD + 1)[0] for twin in twins)
+    assert all(np.array_equal(first, other) for other in others)
+
+
+def test_environments_share_one_copy_and_tables_follow_the_data(tmp_path):
+    path = save(tmp_path / "a.npz", rows=3000)
+    first = make(path).setup.channel
+    assert make(path, split="test").setup.channel.frames is first.frames
+    assert make(path, split="test").setup.channel.identity() != first.identity()
+    assert make(save(tmp_path / "b.npz", rows=3000)).setup.channel.identity() == first.identity()
+    assert make(save(path, seed=1, rows=3000)).setup.channel.identity() != first.identity()
+
+
+@pytest.mark.parametrize(
+    ("rows", "frame_rows", "frames"), [(2688, 14, 32), (24_191, 63, 32), (151_200, 126, 100)]
+)
+def test_the_default_block_fits_the_data(tmp_path, rows, frame_rows, frames):
+    setup = make(save(tmp_path / "a.npz", rows=rows)).setup
+    assert (setup.channel.frames.length, setup.rules.frames) == (frame_rows, frames)
+
+
+@pytest.mark.parametrize(
+    ("labels", "errors"),
+    [((0, 1), "bits"), ((1, 2), "bits"), ((-1, 1), "decisions"), (("a", "b"), "decisions")],
+)
+def test_errors_count_by_bits_only_where_labels_say_which(tmp_path, labels, errors):
+    assert make(save(tmp_path / "a.npz", labels=labels, rows=3000)).setup.channel.errors == errors
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"frames": 65}, r"lab\.npz: too few rows at rate 10: it has 48,384 and needs 49,140"),
+        ({"frames": "many"}, "frames must be a whole number"),
+        ({"situations": 4}, "it has 2 situations, but situations is 4"),
+        ({"scenario": "drifting"}, "scenario cannot be set together with recording"),
+        ({"preset": "sensor"}, "preset cannot"),
+        ({"channel": print}, "channel cannot"),
+        ({"nominal_noise": 0.1}, "nominal_noise cannot"),
+        ({"power_control": True}, "power_control cannot"),
+        ({"recording": 3}, "path must be a file's name"),
+        ({"recording": {"observed": "I"}}, "path must be a file's name"),
+        ({"recording": {"path": "a.csv", "observed": [1]}}, "must be names"),
+        ({"recording": {"path": "a.csv", "frame_rows": 0}}, "frame_rows must be"),
+        ({"recording": {"path": "a.csv", "sheet": 1}}, "not 'sheet'"),
+    ],
+)
+def test_wrong_settings_are_refused(lab, settings, cause):
+    with pytest.raises(ValueError, match=cause):
+        setup_of("NGNLE-v0", {"recording": lab, **settings})
