@@ -1,33 +1,25 @@
 """What the compiled loops share: the compiler's settings, and counter-based random numbers."""
 
-import zlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numba import njit
 
+from cds_gym._support.kernel_cache import cached
+
 # Everything in fast-math except the assumption that no value is NaN or infinite.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "arcp", "nsz", "afn"}}
-_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("[!.]*.py")))))
-
-
-def _cached(function: Callable[..., Any], **options: Any) -> Any:
-    # Numba checks only a kernel's own file, so after an update it would go on running the old code of what
-    # that file inlines. It names its cache files after the function.
-    function.__qualname__ += f"_{_SOURCES:08x}"
-    return njit(cache=True, **_OPTIONS, **options)(function)  # type: ignore[call-overload]
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile `function` on first use, and cache it on disk until this package changes."""
-    return _cached(function)
+    """Compile `function` on first use. It is cached on disk until its module or an imported one changes."""
+    return cached(function, **_OPTIONS)
 
 
 def lean_kernel(function: Callable[..., Any]) -> Any:
     """A `kernel` that allocates nothing, and so can skip the atomic reference counts on its arrays."""
-    return _cached(function, _nrt=False)
+    return cached(function, **_OPTIONS, _nrt=False)
 
 
 def inline(function: Callable[..., Any]) -> Any:
