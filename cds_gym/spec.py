@@ -15,6 +15,10 @@ RAISE_POWER = 19  # the two power commands exist only with `power_control=True`
 LOWER_POWER = 20
 
 
+class NoOracleError(ValueError):
+    """An environment has no oracle under its settings. A fault, such as a damaged file, is another error."""
+
+
 class Field(IntEnum):
     """Positions in an observation of the control environments. docs/control.md gives each one's scale."""
 

@@ -1,22 +1,22 @@
 """Finding the table that serves a problem, among the shipped ones and the user's cache."""
 
-import hashlib
-import json
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from cds_gym._support.fingerprint import digest
 from cds_gym._support.storage import cache_folder
 from cds_gym.control.measure import MEASUREMENT_VERSION
 from cds_gym.control.rules import RESIDUAL_SCALES
 from cds_gym.control.setup import Setup
 from cds_gym.control.tables.grid import Axis, extents
 from cds_gym.control.tables.table import Table
+from cds_gym.spec import NoOracleError
 
 SHIPPED = Path(__file__).with_name("data")
 
 
-class NoTableError(ValueError):
+class NoTableError(NoOracleError):
     """No table covers the settings."""
 
 
@@ -31,11 +31,6 @@ def identity(setup: Setup) -> dict[str, Any]:
         "frames": [rules.frames, rules.training_frames],
         "residual_scales": RESIDUAL_SCALES,
     }
-
-
-def digest(value: Any) -> str:
-    """A short name for a JSON value."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
 
 
 def _prefix(setup: Setup) -> str:
