@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from cds_gym._support.checks import number, whole
 from cds_gym._support.storage import load_arrays, save_arrays
 from cds_gym._support.threads import thread_map
+from cds_gym.perception.outliers import tamed
 from cds_gym.perception.samples import Layout, class_means, labelled, numeric
 
 MAX_FOCUS = 4
@@ -28,7 +29,8 @@ class Perceptor(ABC):
 
     A subclass keeps each constructor argument in an attribute of the same name, and writes `_forget`,
     `_learn` and `_posteriors`, with `_state` and `_restore` for saving. These see `samples`, float32
-    [frames, time, axes], and `labels`, uint8 [frames, time]; both may be views of the caller's arrays.
+    [frames, time, axes], and `labels`, uint8 [frames, time]; both may be views of the caller's arrays. Wild
+    training samples have been replaced by then (`outliers`).
 
     Attributes set by `fit`: `layout_`, `counts_` [situations] and `means_` [situations, axes].
     """
@@ -65,6 +67,7 @@ class Perceptor(ABC):
         """Learn a new model from labelled samples."""
         samples, labels, layout = labelled(received, sent, self.situations)
         self._check(samples)
+        samples = tamed(samples, labels)
         self.layout_ = layout
         self.counts_, self.means_ = class_means(samples, labels, self.situations)
         self._forget()
@@ -79,6 +82,7 @@ class Perceptor(ABC):
         if layout != self.layout_:
             raise ValueError(f"received must be {self.layout_}, as in fit, not {layout}")
         self._check(samples)
+        samples = self._tamed(samples, labels)
         counts, means = class_means(samples, labels, self.situations)
         self.counts_ = self.counts_ + counts
         self.means_ = self.means_ + (means - self.means_) * (counts / np.maximum(self.counts_, 1))[:, None]
@@ -121,6 +125,7 @@ class Perceptor(ABC):
     def spread(self, received: ArrayLike, sent: ArrayLike) -> float:
         """The largest standard deviation of a class of these samples (Eq. 17). Needs no model."""
         samples, labels, _ = labelled(received, sent, self.situations)
+        samples = tamed(samples, labels)
         residuals = samples - self._centres(samples, labels)
         variances = class_means(residuals * residuals, labels, self.situations)[1]
         return float(np.sqrt(variances.sum(axis=1).max()))
@@ -129,7 +134,7 @@ class Perceptor(ABC):
         """These samples with each residual about its class mean scaled by `factor` (Eq. 18)."""
         factor = number("factor", factor, 0, 1e6)
         samples, labels, layout = labelled(received, sent, self.situations)
-        moved = factor * samples + (1 - factor) * self._centres(samples, labels)
+        moved = factor * samples + (1 - factor) * self._centres(tamed(samples, labels), labels)
         return layout.native(moved).swapaxes(1, 2).reshape(np.shape(received))
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -195,6 +200,9 @@ class Perceptor(ABC):
     def _frames(self, received: ArrayLike) -> tuple[np.ndarray, tuple[int, ...]]:
         self._require_model()
         return self.layout_.frames(numeric(received))
+
+    def _tamed(self, samples: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        return tamed(samples, labels, known=self.means_[self.counts_ > 0])
 
     def _centres(self, samples: np.ndarray, labels: np.ndarray) -> np.ndarray:
         return class_means(samples, labels, self.situations)[1].astype(np.float32).take(labels, axis=0)

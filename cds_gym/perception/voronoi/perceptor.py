@@ -91,7 +91,9 @@ class VoronoiPerceptor(Perceptor):
         later = sum(each.decisions.size for each in self._waiting)
         while self._waiting and (later := later - self._waiting[0].decisions.size) >= self.patience:
             # Its own decisions stand in for the labels. They move borders, but would flatter the counts.
-            points = self.points(self._waiting.pop(0).received)
+            oldest = self._waiting.pop(0)
+            samples = self.layout_.samples(self._frames(oldest.received)[0])
+            points = self._points(self._tamed(samples, oldest.decisions))
             self._model.move_borders(points, self._best[0].take(self._model.cells.nearest(points)))
         return held
 

@@ -110,6 +110,26 @@ def test_results_depend_on_neither_threads_nor_chunks(kind, monkeypatch):
     assert results[0] == results[1]
 
 
+@pytest.mark.parametrize(("times", "count"), [(30, 1), (1e4, 1), (-1e12j, 40)])
+def test_wild_training_samples_change_little(kind, times, count):
+    (received, sent), (other, truth) = block(64, 0), block(128, 1)
+    wild = received.copy()
+    wild.flat[np.random.default_rng(0).choice(wild.size, count)] = times * received.std()
+    clean = np.mean(kind(1).fit(received, sent).predict(other) != truth)
+    assert np.mean(kind(1).fit(wild, sent).predict(other) != truth) < 1.2 * clean
+    assert kind(1).spread(wild, sent) == pytest.approx(kind(1).spread(received, sent), rel=0.05)
+
+
+def test_a_wild_sample_in_a_small_later_batch_changes_little(kind):
+    (received, sent), (other, truth) = block(64, 0), block(128, 1)
+    wild = np.r_[received[0, :9], 1e6]
+    clean, spoiled = (
+        np.mean(kind(0).fit(received, sent).partial_fit(each, sent[0, :10]).predict(other) != truth)
+        for each in (received[0, :10], wild)
+    )
+    assert spoiled < 1.2 * clean
+
+
 def test_the_callers_arrays_are_neither_changed_nor_kept(kind):
     (received, sent), other = block(32, 0), block(8, 1)[0]
     model, untouched = kind(1).fit(received, sent), kind(1).fit(*block(32, 0))
