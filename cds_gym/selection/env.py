@@ -20,7 +20,9 @@ from cds_gym.selection.tasks import Tasks, Workload
 MAX_STEPS = 100_000
 
 
-def _workload(source: Any, split: str, portfolio: str, fold: int, validation_fold: bool) -> Workload:
+def _workload(
+    source: Any, split: str, portfolio: str, fold: int, validation_fold: bool, features: bool
+) -> Workload:
     if isinstance(source, str | PathLike | None):
         path = SHIPPED if source is None else Path(source).expanduser()
         source = path if path.is_dir() else Table.load(path)
@@ -34,7 +36,8 @@ def _workload(source: Any, split: str, portfolio: str, fold: int, validation_fol
     if not isinstance(source, Path | Scenario):
         raise ValueError(f"source must be a table, an ASlib scenario or the path of either, not {source!r}")
     one_of("portfolio of an ASlib scenario", portfolio, ["all"])
-    return Instances(read_aslib(source) if isinstance(source, Path) else source, split, fold, validation_fold)
+    scenario = read_aslib(source) if isinstance(source, Path) else source
+    return Instances(scenario, split, fold, validation_fold, features)
 
 
 class AlgorithmSelectionEnv(gym.Env):
@@ -65,9 +68,11 @@ class AlgorithmSelectionEnv(gym.Env):
         validation_fold: False trains on that next fold too, as ASlib's own cross-validation does.
         steps: tasks in an episode; fewer if a scenario's split has fewer instances.
         evaluations_per_step: the calls of `evaluate_past` that each step adds to the episode's budget.
+        features: False shows only zeros, and charges none of a scenario's feature costs.
     """
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": 4}  # noqa: RUF012
+    blind_settings = {"features": False}  # noqa: RUF012
 
     def __init__(
         self,
@@ -79,13 +84,16 @@ class AlgorithmSelectionEnv(gym.Env):
         steps: int = 128,
         evaluations_per_step: int = 4,
         render_mode: str | None = None,
+        features: bool = True,
     ) -> None:
         one_of("split", split, SPLITS)
         one_of("render_mode", render_mode, [None, *RENDER_MODES])
         one_of("validation_fold", validation_fold, [True, False])
+        one_of("features", features, [True, False])
+        self._features = features
         self._steps = whole("steps", steps, 1, MAX_STEPS)
         budget = whole("evaluations_per_step", evaluations_per_step, 0, 1000)
-        self.workload = workload = _workload(source, split, portfolio, fold, validation_fold)
+        self.workload = workload = _workload(source, split, portfolio, fold, validation_fold, features)
         self.rules = SelectionRules(workload.fields, workload.algorithms, workload.settings, budget)
         self.observation_space = gym.spaces.Box(-1, 1, (len(workload.fields),), np.float32)
         self._choices = len(workload.algorithms)
@@ -110,6 +118,8 @@ class AlgorithmSelectionEnv(gym.Env):
             raise ValueError("the option tasks must come from this environment's workload.tasks(...)")
         self._tasks, self._length, self._actions, self._evaluations = tasks, len(tasks), [], 0
         self._observations = np.concatenate([tasks.observations, tasks.observations[:1]])
+        if not self._features:
+            self._observations.fill(0)
         self._highest = tasks.rewards.max(axis=1).tolist()
         if self.render_mode == "human":
             self.render()
@@ -129,13 +139,12 @@ class AlgorithmSelectionEnv(gym.Env):
         self._actions.append(choice)
         tasks = self._tasks
         reward = tasks.rewards.item(task, choice)
-        regret = self._highest[task] - reward
         info = {
             "right": tasks.right.item(task, choice),
-            "best": regret == 0,
+            "best": reward == self._highest[task],
             "missed": tasks.missed.item(task, choice),
             "performance": tasks.performance.item(task, choice),
-            "regret": regret,
+            "regret": tasks.oracle.item(task) - reward,
         }
         if self.render_mode == "human":
             self.render()
@@ -154,9 +163,9 @@ class AlgorithmSelectionEnv(gym.Env):
         return self._tasks.rewards.item(task, choice)
 
     def oracle_return(self) -> float:
-        """The episode's return with the best choice on every task."""
+        """The episode's return with the best choice on every task, and no feature paid for."""
         self._require_episode("oracle_return")
-        return sum(self._highest)
+        return sum(self._tasks.oracle.tolist())
 
     def render(self) -> Any:
         """Show the last task answered, every choice's reward on it, and the episode so far."""

@@ -16,6 +16,7 @@ class Tasks:
     performance: np.ndarray  # accuracy, or the scenario's own measure
     missed: np.ndarray  # the deadline or the cutoff
     right: np.ndarray  # within measuring error of the best
+    oracle: np.ndarray  # [tasks]: the highest reward for one who need not pay for features
 
     def __len__(self) -> int:
         return len(self.rows)

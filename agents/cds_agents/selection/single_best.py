@@ -9,6 +9,7 @@ class SingleBestAgent(Selector):
     """Always takes the choice with the best mean over the training tasks on which it tried them all."""
 
     batched = True
+    blind = True
 
     def scores(self, features: np.ndarray) -> np.ndarray:
         """Mean rewards, whatever the features. Before any task is fully tried, every result counts."""

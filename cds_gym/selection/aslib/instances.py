@@ -14,13 +14,23 @@ def _ranks(values: np.ndarray, known: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(values), 0, (below + not_above - len(known)) / max(len(known), 1))
 
 
+def _rewards(scenario: Scenario, performance: np.ndarray) -> np.ndarray:
+    if scenario.cutoff_s is not None:
+        return np.maximum(1 - performance / (PENALTY * scenario.cutoff_s), 0)
+    gains = performance if scenario.maximize else -performance
+    return (gains - gains.min()) / (np.ptp(gains) or 1)
+
+
 class Instances:
     """The instances of one split: `fold` is the test set, the next fold validates, and the rest train.
 
-    With `validate=False` the next fold trains too, as in ASlib's own cross-validation.
+    With `validate=False` the next fold trains too, as in ASlib's own cross-validation. With
+    `features=False` none is computed, so none is paid for.
     """
 
-    def __init__(self, scenario: Scenario, split: str, fold: int = 1, validate: bool = True) -> None:
+    def __init__(
+        self, scenario: Scenario, split: str, fold: int = 1, validate: bool = True, features: bool = True
+    ) -> None:
         folds = scenario.folds[0]
         known = np.unique(folds).tolist()
         one_of("fold", fold, known)
@@ -37,21 +47,18 @@ class Instances:
         self.rows = np.flatnonzero(members[split])
         columns = [_ranks(values, values[members["train"]]) for values in scenario.features.T]
         self._observations = np.column_stack(columns).astype(np.float32)
-        values = scenario.selected_performance
-        if scenario.cutoff_s is None:
-            gains = values if scenario.maximize else -values
-            self._rewards = (gains - gains.min()) / (np.ptp(gains) or 1)
-            self._missed = np.zeros(values.shape, bool)
-        else:
-            self._rewards = np.maximum(1 - values / (PENALTY * scenario.cutoff_s), 0)
-            self._missed = np.isclose(self._rewards, 0)
+        self._performance = scenario.selected_performance if features else scenario.performance
+        self._rewards = _rewards(scenario, self._performance)
+        self._missed = np.isclose(self._rewards, 0) & (scenario.cutoff_s is not None)
+        # The oracle computes features only where that solves an instance sooner than any algorithm does.
+        either = np.hstack([scenario.performance, scenario.selected_performance])
+        self._oracle = _rewards(scenario, either).max(axis=1)
 
     def tasks(self, rows: np.ndarray) -> Tasks:
         """The tasks of the scenario's instances `rows`. It gives no errors, so only the best is right."""
-        rewards = self._rewards[rows]
-        performance = self.scenario.selected_performance[rows]
+        rewards, performance, missed = self._rewards[rows], self._performance[rows], self._missed[rows]
         best = rewards == rewards.max(axis=1, keepdims=True)
-        return Tasks(self._observations[rows], rows, rewards, performance, self._missed[rows], best)
+        return Tasks(self._observations[rows], rows, rewards, performance, missed, best, self._oracle[rows])
 
     def draw(self, rng: np.random.Generator, steps: int) -> Tasks:
         """No instance comes twice in an episode, so evaluating the past never reveals a coming answer."""

@@ -121,11 +121,14 @@ def _default_steps(path: Path, description: dict[str, Any]) -> tuple[list[str], 
     known = description.get("feature_steps")
     if not isinstance(known, dict) or not all(isinstance(step, dict) for step in known.values()):
         raise ValueError(f"{path}: feature_steps must map each step to what it provides")
-    steps = list(dict.fromkeys(names(description.get("default_steps")) or known))
+    # These describe the algorithms, which are the same on every instance, so they are left out.
+    of_algorithms = set(names(description.get("algorithm_feature_steps"))) - set(known)
+    defaults = [step for step in names(description.get("default_steps")) if step not in of_algorithms]
+    steps = list(dict.fromkeys(defaults or known))
     for step in steps:  # grows as requirements come to light
         if step not in known:
             raise ValueError(f"{path} uses the step {step!r}, which feature_steps does not define")
-        steps += [needed for needed in names(known[step].get("requires")) if needed not in steps]
+        steps += [name for name in names(known[step].get("requires")) if name not in {*steps, *of_algorithms}]
     provided = list(dict.fromkeys(name for step in steps for name in names(known[step].get("provides"))))
     if not provided:
         raise ValueError(f"{path}: the default steps provide no feature")

@@ -107,7 +107,7 @@ class Recognition:
         observations = self._observations[rows]
         observations[:, _TIME_FIRST] = 2.0 * time_first - 1
         observations[:, _DEADLINE] = _scaled(np.log(deadline_s), *np.log(self.deadlines_s))
-        return Tasks(observations, rows, rewards, accuracy[0], ~met[0], right)
+        return Tasks(observations, rows, rewards, accuracy[0], ~met[0], right, rewards.max(axis=1))
 
     def describe(self, tasks: Tasks, task: int) -> str:
         """The data set and the requirement, as the observation shows it."""

@@ -120,6 +120,26 @@ def test_the_environment_pays_by_par10_and_keeps_folds_apart(scenario):
     assert (reward, info["missed"]) == (0, True)
 
 
+@pytest.mark.parametrize(
+    ("fold", "paid_s", "unpaid_s", "oracle_s"), [(1, 13, 10, 10), (2, 4, 1000, 4), (3, 1000, 98, 98)]
+)
+def test_only_a_selector_that_sees_features_pays_for_them(scenario, fold, paid_s, unpaid_s, oracle_s):
+    for features, seconds in ((True, paid_s), (False, unpaid_s)):
+        env = gym.make("AlgorithmSelection-v0", source=scenario, split="test", fold=fold, features=features)
+        assert env.reset(seed=0)[0].any() == features
+        _, reward, _, _, info = env.step(1)
+        assert (reward, info["regret"]) == pytest.approx((1 - seconds / 1000, (seconds - oracle_s) / 1000))
+        assert env.unwrapped.oracle_return() == pytest.approx(1 - oracle_s / 1000)
+
+
+@pytest.mark.parametrize("defaults", ["[code, probe]", "[probe]"])
+def test_steps_that_describe_algorithms_are_left_out(scenario, defaults):
+    expected = vars(read_aslib(scenario))
+    steps = "algorithm_feature_steps:\n  code:\n    provides: [lines]"
+    edit(scenario, "description.txt", "default_steps: [probe]", f"default_steps: {defaults}\n{steps}")
+    np.testing.assert_equal(vars(read_aslib(scenario)), expected)
+
+
 def test_the_gap_is_zero_at_the_single_best_and_one_at_the_virtual_best(scenario):
     (scenario / "feature_costs.arff").unlink()
     (scenario / "feature_runstatus.arff").unlink()
