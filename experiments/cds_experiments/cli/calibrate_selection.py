@@ -17,6 +17,7 @@ def calibrate_selection(source: Path | None, out: Path | None, quick: bool) -> P
     An interrupted run resumes. The environment reads the table through its `source` setting.
     """
     from cds_experiments.runner import folder
+    from cds_gym._support.fingerprint import fingerprint
     from cds_gym._support.progress import track
     from cds_gym._support.storage import cache_folder
     from cds_gym.selection.modulation.data_sets import Generated, Recorded, Signals, plan
@@ -28,10 +29,11 @@ def calibrate_selection(source: Path | None, out: Path | None, quick: bool) -> P
         out = (out or cache_folder()) / f"selection-{Path(origin).stem}{'-quick' * quick}.npz"
     if out.exists():
         raise ValueError(f"{out} exists already; remove it, or choose another file with --out")
-    signals: Signals = Generated() if source is None else Recorded(read_recordings(source))
+    groups = None if source is None else read_recordings(source)
+    signals: Signals = Generated() if groups is None else Recorded(groups)
     data_sets = plan(signals, **(QUICK if quick else FULL))
     made_with = {"signals": origin} | {name: version(name) for name in ("numpy", "scikit-learn", "torch")}
-    settings = made_with | {"quick": quick, "source": source and str(source.resolve())}
+    settings = made_with | {"quick": quick, "frames": fingerprint(groups)}
     with folder.claim(out.with_name(f"{out.name}.parts"), "calibrate selection", settings) as parts:
         # Libraries load and compile on first use, which must not be timed.
         measure(replace(data_sets[0], test_frames=1), signals)
