@@ -16,7 +16,7 @@ from cds_gym.control.setup import Setup
 from cds_gym.control.vector import ControlVectorEnv
 from cds_gym.ngnle.channel import MAX_MEMORY, Channel
 from cds_gym.ngnle.presets import PRESETS
-from cds_gym.ngnle.simulated import ERRORS, Simulated
+from cds_gym.ngnle.simulated import ERRORS, Simulated, error_kind
 from cds_gym.spec import SPLITS
 
 ENV_ID = "NGNLE-v0"
@@ -51,9 +51,7 @@ class NGNLEOptions(Options):
         one_of("split", self.split, SPLITS)
         one_of("errors", self.errors, (None, *ERRORS))
         if self.recording is not None:
-            from cds_gym.ngnle.recordings.channel import recorded_setup
-
-            return recorded_setup(self)
+            return self._recorded()
         scenario = choose_scenario("drifting" if self.scenario is None else self.scenario, SCENARIOS)
         if scenario.length != (1, 1):
             raise ValueError(
@@ -134,15 +132,27 @@ class NGNLEOptions(Options):
         if self.situations not in (None, situations):
             raise ValueError(f"situations is {self.situations}, but the channel has {situations}")
         return Simulated(
-            situations, self.error_kind(situations, bool(getattr(channel, "persistence", 0))), channel
+            situations, error_kind(self.errors, situations, bool(getattr(channel, "persistence", 0))), channel
         )
 
-    def error_kind(self, situations: int, persistent: bool) -> str:
-        """Whether errors count by bits or by decisions."""
-        whole_bits = situations & (situations - 1) == 0
-        if self.errors == "bits" and not whole_bits:
-            raise ValueError(f"errors='bits' needs a power of two of situations, not {situations}")
-        return self.errors or ("bits" if whole_bits and not persistent else "decisions")
+    def _recorded(self) -> Setup:
+        from cds_gym.ngnle.recordings.channel import recorded_setup  # only recordings need pandas
+
+        for name in (
+            "scenario",
+            "preset",
+            "channel",
+            "rates",
+            "nominal_rate",
+            "nominal_noise",
+            "power_control",
+        ):
+            if getattr(self, name) is not getattr(type(self), name):
+                raise ValueError(f"{name} cannot be set together with recording, which fixes the channel")
+        setup = recorded_setup(ENV_ID, self, self.recording, self.split, self.errors, self.thresholds)
+        if self.situations not in (None, found := setup.channel.situations):
+            raise ValueError(f"situations is {self.situations!r}, but the recording has {found}")
+        return setup
 
 
 class NGNLEEnv(ControlEnv):

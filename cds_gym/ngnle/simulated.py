@@ -13,6 +13,14 @@ CHANNEL_VERSION = 1  # tables record it: raise it with any change to what `Chann
 ERRORS = ("bits", "decisions")
 
 
+def error_kind(errors: str | None, situations: int, persistent: bool) -> str:
+    """Whether errors count by bits or by decisions, unless `errors` says."""
+    whole_bits = situations & (situations - 1) == 0
+    if errors == "bits" and not whole_bits:
+        raise ValueError(f"errors='bits' needs a power of two of situations, not {situations}")
+    return errors or ("bits" if whole_bits and not persistent else "decisions")
+
+
 @dataclass(frozen=True, eq=False)
 class Scoring:
     """How wrong decisions count: by the bits of their labels, or one each."""

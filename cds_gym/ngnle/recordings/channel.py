@@ -5,32 +5,21 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from cds_gym.control.options import Options
 from cds_gym.control.receivers import Receiver
 from cds_gym.control.scenario import Scenario
 from cds_gym.control.setup import Block, Setup
 from cds_gym.ngnle.recordings.frames import MIN_FRAMES, Frames, load_frames
 from cds_gym.ngnle.recordings.recording import Recording
-from cds_gym.ngnle.simulated import Scoring
-
-if TYPE_CHECKING:
-    from cds_gym.ngnle.env import NGNLEOptions
+from cds_gym.ngnle.simulated import Scoring, error_kind
 
 RECORDING_VERSION = 1  # tables record it: raise it with any change to which frames a block draws
 # The loop's memory axis stands for the rate's position, with a table node on each. Exact in float32.
 SPACING = 1 / 16
-_SIMULATION_ONLY = (
-    "scenario",
-    "preset",
-    "channel",
-    "rates",
-    "nominal_rate",
-    "nominal_noise",
-    "power_control",
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,19 +49,14 @@ class Recorded(Scoring):
         }
 
 
-def recorded_setup(options: "NGNLEOptions") -> Setup:
-    """The control problem on `options.recording`: its rates, and nothing hidden that drifts."""
-    from cds_gym.ngnle.env import ENV_ID
-
-    for name in _SIMULATION_ONLY:
-        if getattr(options, name) is not getattr(type(options), name):
-            raise ValueError(f"{name} cannot be set together with recording, which fixes the channel")
-    recording = Recording.of(options.recording)
+def recorded_setup(
+    env_id: str, options: Options, source: Any, split: str, errors: str | None, thresholds: Any
+) -> Setup:
+    """The control problem on the recording at `source`: its rates, and nothing hidden that drifts."""
+    recording = Recording.of(source)
     with _naming(recording):
         frames = load_frames(recording)
         rates, labels = frames.rows.rates, frames.rows.labels
-        if options.situations not in (None, len(labels)):
-            raise ValueError(f"it has {len(labels)} situations, but situations is {options.situations!r}")
         receiver = Receiver.choose(
             options.perceptor, len(labels), lambda: frames.take(frames.pool(0, "train", 0)[:4])
         )
@@ -86,17 +70,17 @@ def recorded_setup(options: "NGNLEOptions") -> Setup:
         rates=rates,
         start_rate=rates[0],
         rate_unit=_unit(frames.rows.rate_name),
-        thresholds=options.thresholds,
+        thresholds=thresholds,
     )
     with _naming(recording):
         frames.require(rules.frames)
     # Only labels that count up from 0 or 1 say which bits they stand for.
     counted = any(labels == tuple(range(first, first + len(labels))) for first in (0, 1))
-    errors = options.error_kind(len(labels), frames.repeats or not counted)
-    channel = Recorded(len(labels), errors, frames, options.split)
+    errors = error_kind(errors, len(labels), frames.repeats or not counted)
+    channel = Recorded(len(labels), errors, frames, split)
     noise, memory = np.ones((1, len(rates))), 10 ** (SPACING * np.arange(len(rates)))
     return Setup(
-        ENV_ID,
+        env_id,
         rules,
         Scenario(),
         channel,

@@ -173,7 +173,7 @@ def test_errors_count_by_bits_only_where_labels_say_which(tmp_path, labels, erro
     [
         ({"frames": 65}, r"lab\.npz: too few rows at rate 10: it has 48,384 and needs 49,140"),
         ({"frames": "many"}, "frames must be a whole number"),
-        ({"situations": 4}, "it has 2 situations, but situations is 4"),
+        ({"situations": 4}, "situations is 4, but the recording has 2"),
         ({"scenario": "drifting"}, "scenario cannot be set together with recording"),
         ({"preset": "sensor"}, "preset cannot"),
         ({"channel": print}, "channel cannot"),
