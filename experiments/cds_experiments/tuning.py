@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import tomlkit
 
+from cds_experiments.analysis import interval, paired_difference
 from cds_experiments.experiment import AgentSpec, EnvSpec, Experiment, Results, run_experiment, run_planned
 from cds_experiments.report.html_page import Page
 from cds_experiments.report.taguchi import (
@@ -92,12 +93,16 @@ class Tuning:
 
 @dataclass(frozen=True)
 class Tuned:
-    """The outcome. `confirmed` holds the predicted best's and the best trial's responses on fresh seeds."""
+    """The outcome. `confirmed` holds the predicted best's and the best trial's responses on fresh seeds.
+
+    `scores` holds the same runs episode by episode.
+    """
 
     tuning: Tuning
     folder: Path
     study: Study
     confirmed: dict[Levels, np.ndarray]
+    scores: dict[Levels, np.ndarray]
 
     @property
     def levels(self) -> Levels:
@@ -113,16 +118,18 @@ class Tuned:
     def findings(self) -> list[str]:
         """The outcome in a few sentences."""
         best, factors = self.study.predicted_best(), self.tuning.factors
-        predicted, confirmed = self.study.predict(best)[0], self.confirmed[best].mean()
-        error = f" ({(confirmed - predicted) / abs(predicted):+.1%})" if predicted else ""
+        predicted, confirmed = self.study.predict(best)[0], interval(self.scores[best])
+        error = f" ({(confirmed.estimate - predicted) / abs(predicted):+.1%})" if predicted else ""
         findings = [
             f"Predicted best: {settings_text(factors, best)}, with a {self.tuning.metric} of "
             f"{predicted:.4g}. Runs from fresh seeds give {confirmed:.4g}{error}."
         ]
         if self.levels != best:
+            lead = paired_difference(self.scores[self.levels], self.scores[best])
+            clearly = "clearly" if lead.low > 0 or lead.high < 0 else "but not clearly so"
             findings.append(
-                f"The best trial, {settings_text(factors, self.levels)}, confirms better, at "
-                f"{self.confirmed[self.levels].mean():.4g}, so {SETTINGS_FILE} holds it."
+                f"The best trial, {settings_text(factors, self.levels)}, confirms better, {clearly}: it "
+                f"differs by {lead:+.3g}. {SETTINGS_FILE} holds it."
             )
         return findings
 
@@ -143,8 +150,12 @@ def tune(
         finalists = {study.best_trial(): "best trial"} | {study.predicted_best(): "predicted best"}
         labelled = {label: levels for levels, label in reversed(finalists.items())}
         confirmation = tuning.experiment(labelled, first_seed=tuning.seeds)
-        responses = tuning.responses(run_experiment(confirmation, folder / "confirmation", scheduler, jobs))
-        tuned = Tuned(tuning, folder, study, dict(zip(labelled.values(), responses, strict=True)))
+        results = run_experiment(confirmation, folder / "confirmation", scheduler, jobs)
+        confirmed = dict(zip(labelled.values(), tuning.responses(results), strict=True))
+        scores = {
+            levels: results.standings[0].scores(label, tuning.metric) for label, levels in labelled.items()
+        }
+        tuned = Tuned(tuning, folder, study, confirmed, scores)
         _write(tuned, name)
     return tuned
 

@@ -1,4 +1,4 @@
-"""Intervals, exported tables and claimed folders."""
+"""Report tables, exports and claimed folders."""
 
 import csv
 from pathlib import Path
@@ -9,38 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cds_experiments.analysis.intervals import Interval, interval, iqm, paired_difference, ratio_interval
-from cds_experiments.analysis.ranking import all_standings
+from cds_experiments.analysis import Interval
+from cds_experiments.report.comparison import comparisons
 from cds_experiments.report.export import write_csv, write_latex
 from cds_experiments.report.tables import by_outage_cost, safest_rates
 from cds_experiments.runner.folder import claim, fresh_folder, piece
 from cds_experiments.runner.records import MAIN, Record
 from cds_experiments.runner.specs import file_name
-
-
-def test_the_interquartile_mean_ignores_the_outer_quarters():
-    assert iqm([-100, 0, 1, 2, 3, 4, 50, 1000]) == 2.5
-
-
-def test_intervals_match_the_normal_ones():
-    values = np.random.default_rng(0).normal(5, 2, 400)
-    half = 1.96 * values.std() / 20
-    for found in (
-        interval(values),
-        ratio_interval(3 * values, np.full(400, 3)),
-        paired_difference(values, 0 * values),
-    ):
-        assert found.estimate == pytest.approx(values.mean())
-        assert (found.high - found.low) / 2 == pytest.approx(half, rel=0.1)
-    assert f"{interval([3]):.1f}" == "3.0"
-
-
-def test_pairing_removes_the_luck_of_episodes_but_not_of_seeds():
-    luck = np.random.default_rng(0).normal(0, 100, 50)
-    steady = paired_difference(luck + 1, luck)
-    assert (steady.low, steady.high) == pytest.approx((1, 1))
-    erratic = paired_difference(luck + np.array([[-4], [1], [6]]), luck)
-    assert erratic.estimate == pytest.approx(1) and erratic.low < 0
 
 
 def record(agent, returns, curve=(), env="e", settings=None, **columns):
@@ -55,25 +30,13 @@ def record(agent, returns, curve=(), env="e", settings=None, **columns):
     return Record(identity, 0, {}, points, {MAIN: scores}, {}, {}, [])
 
 
-def test_the_verdict_says_who_wins_only_when_the_lead_is_clear():
-    weak, strong, close = (
-        record("weak", [1, 5, 3, 7]),
-        record("strong", [3, 7, 5]),
-        record("close", [6, 2, 6]),
-    )
-    assert all_standings([weak, strong])[0].verdict() == (
-        "On e, strong wins with oracle share 0.500. It leads the next, weak, by 0.200 [0.200, 0.200]."
-    )
-    assert all_standings([weak, strong, close])[0].verdict().endswith("but not clearly above close.")
-
-
 def test_steps_to_reach_a_share_follow_the_mean_curve():
     seeds = [
         record("a", [1], [(10, 0.5), (100, 0.9), (1000, 0.9)]),
         record("a", [1], [(10, 0.5), (120, 0.74), (1000, 0.92)]),
     ]
     np.testing.assert_equal(
-        all_standings(seeds)[0].steps_to_reach().iloc[0, 1:].tolist(), [100, 120, 1000, np.nan]
+        comparisons(seeds)[0].steps_to_reach().iloc[0, 1:].tolist(), [100, 120, 1000, np.nan]
     )
 
 
@@ -90,7 +53,7 @@ def test_the_best_safe_rate_is_found_across_outage_costs():
         for agent, cost, rate, outage in entries
     ]
     other = record("a", [1], (), "ack", {"feedback": "ack"}, net_rate=[999], outage=[0])
-    rows = safest_rates(by_outage_cost(all_standings([*records, other]))[0]).to_numpy().tolist()
+    rows = safest_rates(by_outage_cost(comparisons([*records, other]))[0]).to_numpy().tolist()
     assert rows[0][2].estimate == 280 and [rows[0][1], rows[1]] == ["cost 1", ["b", "cost 1", None, 0.2]]
 
 

@@ -35,8 +35,8 @@ def run_and_report(
     experiment: "Experiment", name: str, out: Path | None, scheduler: str | None, jobs: int | None
 ) -> None:
     """Finish the experiment, write its report, and print the standings and where to look."""
-    from cds_experiments.analysis.ranking import FORMATS
     from cds_experiments.experiment import RunsFailed, run_planned
+    from cds_experiments.report.comparison import FORMATS
     from cds_experiments.report.export import print_table
     from cds_experiments.runner.folder import fresh_folder
     from cds_experiments.runner.jobs import plan

@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from cds_experiments.analysis.intervals import Interval
+from cds_experiments.analysis import Interval
 from cds_gym._support.storage import atomic
 
 Formats = Mapping[str, str] | None  # column name to format specification, such as ".3f"

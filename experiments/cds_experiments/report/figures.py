@@ -8,8 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from cds_experiments.analysis.intervals import iqm
-from cds_experiments.analysis.ranking import Standings
+from cds_experiments.report.comparison import Comparison
 from cds_experiments.report.style import COLOURS, new_figure, plain
 from cds_experiments.report.tables import OUTAGE_LIMIT
 
@@ -26,7 +25,7 @@ def agent_styles(agents: Iterable[str]) -> Styles:
     }
 
 
-def learning_curves(standings: Standings, styles: Styles) -> Figure:
+def learning_curves(standings: Comparison, styles: Styles) -> Figure:
     """The metric against training steps. An agent keeps its last score as a dashed line."""
     figure, axes = new_figure(size=(9, 4.4))
     curves = {agent: standings.curve(agent) for agent in standings.runs}
@@ -45,7 +44,7 @@ def learning_curves(standings: Standings, styles: Styles) -> Figure:
     return figure
 
 
-def control_episodes(standings: Standings, styles: Styles) -> Figure:
+def control_episodes(standings: Comparison, styles: Styles) -> Figure:
     """Each agent's rate and focus level beside the oracle's, on the first test episode."""
     agents = list(standings.runs)[:MOST_EXAMPLES]
     size = (10, 0.7 + 1.35 * len(agents))
@@ -71,7 +70,7 @@ def control_episodes(standings: Standings, styles: Styles) -> Figure:
     return figure
 
 
-def running_returns(standings: Standings, styles: Styles) -> Figure:
+def running_returns(standings: Comparison, styles: Styles) -> Figure:
     """The reward summed so far on the first test episode, for any environment."""
     figure, axes = new_figure(size=(9, 3.8))
     handles = []
@@ -87,14 +86,14 @@ def running_returns(standings: Standings, styles: Styles) -> Figure:
     return figure
 
 
-def outage_against_rate(group: list[Standings], styles: Styles) -> Figure:
+def outage_against_rate(group: list[Comparison], styles: Styles) -> Figure:
     """Each agent's outage and net rate. A line joins its results at different outage costs."""
     figure, axes = new_figure(size=(9, 4))
     handles = []
     for agent in dict.fromkeys(agent for one in group for agent in one.runs):
         seeds = [one.means[agent][["outage", "net_rate"]].to_numpy() for one in group if agent in one.runs]
         axes.plot(*np.vstack(seeds).T, ".", color=styles[agent]["color"], alpha=0.35)
-        middles = sorted(iqm(rows, axis=0).tolist() for rows in seeds)
+        middles = sorted(rows.mean(axis=0).tolist() for rows in seeds)
         handles += axes.plot(*np.transpose(middles), markersize=7, clip_on=False, **styles[agent])
     axes.axvline(OUTAGE_LIMIT, color="#9aa5b1", linestyle=":")
     axes.set_xscale("symlog", linthresh=OUTAGE_LIMIT, linscale=0.5)

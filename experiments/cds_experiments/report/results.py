@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from cds_experiments.analysis.ranking import Standings, all_standings
+from cds_experiments.report.comparison import Comparison, comparisons
 from cds_experiments.report.export import write_csv
 from cds_experiments.runner.records import Record
 from cds_experiments.runner.scoring import summarise
@@ -53,9 +53,9 @@ class Results:
         return pd.DataFrame(_keys(record) | point for record in self.records for point in record.curve)
 
     @cached_property
-    def standings(self) -> list[Standings]:
+    def standings(self) -> list[Comparison]:
         """Ranks, intervals and paired differences on each environment and variant."""
-        return all_standings(self.records)
+        return comparisons(self.records)
 
     def write_tables(self) -> None:
         """Write results.csv, episodes.csv and curves.csv."""

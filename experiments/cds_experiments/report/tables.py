@@ -5,15 +5,15 @@ import json
 import numpy as np
 import pandas as pd
 
-from cds_experiments.analysis.intervals import interval, iqm, ratio_interval
-from cds_experiments.analysis.ranking import Standings
+from cds_experiments.analysis import ratio_interval
+from cds_experiments.report.comparison import Comparison
 from cds_experiments.runner.records import Record
 
 OUTAGE_LIMIT = 0.01
 _SHOWN_ELSEWHERE = ["mean_return", "oracle_share", "reroutes", "recoveries", "recovery_cycles"]
 
 
-def overview(standings: list[Standings]) -> pd.DataFrame:
+def overview(standings: list[Comparison]) -> pd.DataFrame:
     """Each agent's score on each environment and variant."""
     agents = dict.fromkeys(agent for one in standings for agent in one.runs)
     rows = [
@@ -23,7 +23,7 @@ def overview(standings: list[Standings]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["agent", *(f"{one.title}: {one.metric_name}" for one in standings)])
 
 
-def leads(standings: Standings) -> pd.DataFrame:
+def leads(standings: Comparison) -> pd.DataFrame:
     """Each agent against the leader and against the next agent."""
     order, differences = list(standings.runs), standings.differences
     return pd.DataFrame(
@@ -37,7 +37,7 @@ def leads(standings: Standings) -> pd.DataFrame:
     )
 
 
-def all_pairs(standings: list[Standings]) -> pd.DataFrame:
+def all_pairs(standings: list[Comparison]) -> pd.DataFrame:
     """Every paired difference of the experiment."""
     return pd.DataFrame(
         {"env": one.title, "metric": one.metric, "first": first, "second": second, "difference": difference}
@@ -46,22 +46,20 @@ def all_pairs(standings: list[Standings]) -> pd.DataFrame:
     )
 
 
-def recoveries(standings: Standings) -> pd.DataFrame:
+def recoveries(standings: Comparison) -> pd.DataFrame:
     """Cycles spent for each reroute, and the share of reroutes that ended in recovery."""
     rows = []
-    for agent, runs in standings.runs.items():
-        # Seeds meet the same reroutes, so episodes, not pairs of seed and episode, are the independent units.
+    for agent in standings.runs:
         reroutes, recovered, cycles = (
-            np.mean([run.episodes[standings.variant][name] for run in runs], axis=0)
-            for name in ("reroutes", "recoveries", "recovery_cycles")
+            standings.scores(agent, name) for name in ("reroutes", "recoveries", "recovery_cycles")
         )
         if reroutes.any():
-            spent = ratio_interval(cycles[reroutes > 0], reroutes[reroutes > 0])
+            spent = ratio_interval(cycles, reroutes)
             rows.append({"agent": agent, "cycles": spent, "recovered": recovered.sum() / reroutes.sum()})
     return pd.DataFrame(rows)
 
 
-def other_means(standings: Standings) -> pd.DataFrame:
+def other_means(standings: Comparison) -> pd.DataFrame:
     """The means of the environment's `info` and of the agents' counters."""
     return pd.DataFrame(
         {"agent": agent, **means.drop(columns=_SHOWN_ELSEWHERE, errors="ignore").mean()}
@@ -69,7 +67,7 @@ def other_means(standings: Standings) -> pd.DataFrame:
     ).dropna(axis="columns", how="all")
 
 
-def costs(standings: Standings) -> pd.DataFrame:
+def costs(standings: Comparison) -> pd.DataFrame:
     """Times for one decision and for one run."""
     rows = []
     for agent, runs in standings.runs.items():
@@ -79,9 +77,9 @@ def costs(standings: Standings) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def by_outage_cost(standings: list[Standings]) -> list[list[Standings]]:
+def by_outage_cost(standings: list[Comparison]) -> list[list[Comparison]]:
     """Groups of standings on problems that differ in `outage_cost` alone, and so share their links."""
-    groups: dict[str, list[Standings]] = {}
+    groups: dict[str, list[Comparison]] = {}
     for one in standings:
         if one.has("net_rate", "outage"):
             env = one.records[0].identity["env"]
@@ -90,19 +88,19 @@ def by_outage_cost(standings: list[Standings]) -> list[list[Standings]]:
     return list(groups.values())
 
 
-def safest_rates(group: list[Standings]) -> pd.DataFrame:
+def safest_rates(group: list[Comparison]) -> pd.DataFrame:
     """For each kind of agent and step budget, its entry with the best net rate within `OUTAGE_LIMIT`."""
-    entries: dict[tuple[str, int], list[tuple[float, float, str, Standings]]] = {}
+    entries: dict[tuple[str, int], list[tuple[float, float, str, Comparison]]] = {}
     for one in group:
         for agent, means in one.means.items():
             identity = one.runs[agent][0].identity
-            entry = float(iqm(means["net_rate"])), float(iqm(means["outage"])), agent, one
+            entry = means["net_rate"].mean(), means["outage"].mean(), agent, one
             entries.setdefault((identity["agent"]["name"], identity["steps"]), []).append(entry)
     rows = []
     for own in entries.values():
         safe = [entry for entry in own if entry[1] <= OUTAGE_LIMIT]
         _, outage, agent, one = max(safe, key=lambda e: e[0]) if safe else min(own, key=lambda e: e[1])
-        rate = interval(one.means[agent]["net_rate"], iqm) if safe else None
+        rate = one.score(agent, "net_rate") if safe else None
         rows.append({"agent": agent, "environment": one.title, "net rate": rate, "outage": outage})
     return pd.DataFrame(sorted(rows, key=lambda row: -getattr(row["net rate"], "estimate", -np.inf)))
 

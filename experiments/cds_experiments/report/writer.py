@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from cds_experiments.analysis.ranking import FORMATS, Standings
 from cds_experiments.report import figures, tables
+from cds_experiments.report.comparison import FORMATS, Comparison
 from cds_experiments.report.export import write_csv
 from cds_experiments.report.html_page import Page
 from cds_experiments.report.results import Results
@@ -13,8 +13,9 @@ from cds_experiments.runner.folder import versions
 from cds_experiments.runner.scoring import RECOVERED
 
 METHOD = (
-    "All agents meet the same {split} episodes, which took no part in training. Brackets hold 95% bootstrap "
-    "intervals. An agent clearly beats another if the interval of their paired difference lies above zero."
+    "All agents meet the same {split} episodes, which took no part in training. Brackets hold 95% intervals "
+    "over seeds and episodes; one seed gives none. An agent clearly beats another if its paired lead is "
+    "beyond chance, allowing for the number of pairs."
 )
 
 
@@ -28,7 +29,7 @@ def write_report(results: Results) -> Path:
     if len(standings) > 1:
         overview = tables.overview(standings)
         page.heading("Overview")
-        page.table("overview", overview, "Interquartile means over seeds.", dict.fromkeys(overview, ".3f"))
+        page.table("overview", overview, "Means over seeds.", dict.fromkeys(overview, ".3f"))
     groups = tables.by_outage_cost(standings)
     for one in standings:
         page.heading(one.title)
@@ -47,9 +48,9 @@ def write_report(results: Results) -> Path:
     return page.write()
 
 
-def _ranking(page: Page, standings: Standings) -> None:
+def _ranking(page: Page, standings: Comparison) -> None:
     page.text(standings.verdict(), highlight=True)
-    caption = "Interquartile means over seeds; the interval is over seeds. Steps are those really used."
+    caption = "Means over seeds and episodes. Steps are those really used."
     if standings.metric == "oracle_share":
         caption += " The oracle share is summed return over the summed return of an oracle that knows all."
     page.table(f"scores {standings.title}", standings.table(), caption, FORMATS)
@@ -61,11 +62,11 @@ def _ranking(page: Page, standings: Standings) -> None:
         )
 
 
-def _learning(page: Page, standings: Standings, styles: figures.Styles) -> None:
+def _learning(page: Page, standings: Comparison, styles: figures.Styles) -> None:
     if any(record.facts["train_steps"] for record in standings.records):
         page.heading("Learning", 3)
         caption = (
-            "Interquartile means over seeds, with intervals. A dashed line carries on the final score. "
+            "Means, with intervals over seeds alone. A dashed line carries on the final score. "
             "Earlier points may use fewer episodes than the last; curves.csv says how many."
         )
         page.figure(f"learning {standings.title}", figures.learning_curves(standings, styles), caption)
@@ -82,9 +83,9 @@ def _learning(page: Page, standings: Standings, styles: figures.Styles) -> None:
     page.figure(f"episode {standings.title}", figure, caption)
 
 
-def _outages(page: Page, group: list[Standings], styles: figures.Styles) -> None:
+def _outages(page: Page, group: list[Comparison], styles: figures.Styles) -> None:
     page.heading("Outage against net rate", 3)
-    caption = "Interquartile means; faint dots are seeds."
+    caption = "Means; faint dots are seeds."
     if len(group) > 1:
         caption += f" Lines join the outage costs of {'; '.join(one.title for one in group)}."
     page.figure(f"outage {group[0].title}", figures.outage_against_rate(group, styles), caption)
@@ -95,7 +96,7 @@ def _outages(page: Page, group: list[Standings], styles: figures.Styles) -> None
     page.table(f"safe {group[0].title}", tables.safest_rates(group), caption, FORMATS | {"outage": ".2%"})
 
 
-def _details(page: Page, standings: Standings) -> None:
+def _details(page: Page, standings: Comparison) -> None:
     if standings.has("reroutes") and len(recoveries := tables.recoveries(standings)):
         page.heading("Recovery from a reroute", 3)
         caption = (

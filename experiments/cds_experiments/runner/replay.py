@@ -10,7 +10,7 @@ import pandas as pd
 
 from cds_agents import AGENTS
 from cds_agents.adapters import as_agent
-from cds_experiments.analysis.intervals import paired_difference
+from cds_experiments.analysis import interval
 from cds_experiments.experiment import KIND
 from cds_experiments.runner.environments import EnvSource
 from cds_experiments.runner.folder import read_settings
@@ -85,18 +85,17 @@ def compare_with_stored(episodes: pd.DataFrame) -> pd.DataFrame:
     for agent, own in episodes.groupby("agent"):
         old = summarise({name: own[f"stored_{name}"] for name in ("return", "oracle_return")})
         new = summarise({name: own[name] for name in ("return", "oracle_return")})
-        # The same agents play both times, so each episode is averaged over them before resampling.
-        by_episode = own.groupby("episode")[["return", "stored_return"]].mean() / (
-            abs(old["mean_return"]) or np.nan
-        )
+        # The same agents play both times, so seeds are paired as well as episodes.
+        returns = own.pivot(index="seed", columns="episode", values=["return", "stored_return"])
+        change = (returns["return"] - returns["stored_return"]).to_numpy()
         rows.append(
             {
                 "agent": agent,
                 "seeds": own["seed"].nunique(),
-                "episodes": len(by_episode),
+                "episodes": change.shape[1],
                 "stored return": old["mean_return"],
                 "return": new["mean_return"],
-                "change": paired_difference(by_episode["return"], by_episode["stored_return"]),
+                "change": interval(change / (abs(old["mean_return"]) or np.nan)),
                 "stored share": old["oracle_share"],
                 "share": new["oracle_share"],
             }

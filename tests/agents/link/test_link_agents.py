@@ -14,7 +14,7 @@ from scipy.special import expit, logit
 from cds_agents import AIMDAgent, CDSAgent, CDSPlusAgent, FixedAgent, MarginAgent, pretrained
 from cds_agents.link.cds_plus.planning import action_values
 from cds_agents.tuned import tuned_settings
-from cds_experiments.analysis.intervals import paired_difference
+from cds_experiments.analysis import paired_difference
 from cds_experiments.runner.environments import EnvSource
 from cds_experiments.runner.scoring import Scorer, summarise
 from cds_experiments.runner.trainer import Trainer
@@ -25,7 +25,7 @@ def returns(kind, name, source, steps=10_000):
     trainer = Trainer(source)
     agent.learn(trainer, steps)
     assert trainer.steps <= steps
-    return Scorer(source, 100).score(agent)["return"]
+    return Scorer(source, 100, "validation").score(agent)["return"]
 
 
 @pytest.mark.parametrize("preset", [None, "volterra", "jaeger-haas", "sensor"])
@@ -117,7 +117,7 @@ def test_the_planner_matches_its_definition(seed, rate, focus):
 @pytest.mark.parametrize("name", ["ppo", "dqn"])
 @pytest.mark.parametrize("env_id", ["FiberOFDM-v0", "NGNLE-v0"])
 def test_a_shipped_policy_still_plays_todays_environment(name, env_id):
-    scores = Scorer(EnvSource(env_id), 100).score(pretrained.load(name, env_id))
+    scores = Scorer(EnvSource(env_id), 100, "validation").score(pretrained.load(name, env_id))
     assert summarise(scores)["oracle_share"] > 0.9
 
 

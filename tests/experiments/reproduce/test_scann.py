@@ -53,5 +53,7 @@ def test_the_environments_decide_with_it_at_every_focus(env_id):
 @pytest.mark.parametrize("env_id", ["FiberOFDM-v0", "NGNLE-v0"])
 def test_the_agent_clearly_beats_fixed_and_random(env_id, tmp_path):
     agents = [AgentSpec(name) for name in ("scann", "fixed", "random")]
-    experiment = Experiment([EnvSpec(env_id)], agents, steps=50_000, seeds=1, curve_episodes=0)
+    experiment = Experiment(
+        [EnvSpec(env_id)], agents, steps=30_000, seeds=3, split="validation", curve_episodes=0
+    )
     assert run_experiment(experiment, tmp_path, jobs=1).standings[0].beaten_by("scann") == ["fixed", "random"]

@@ -1,11 +1,11 @@
 """Each claim of the fibre paper, beside what each perceptor gives on our link."""
 
+import numpy as np
 import pandas as pd
 
-from cds_experiments.analysis.intervals import interval
 from cds_experiments.reproduce.fiber.cycles import RULES, Run
 from cds_experiments.reproduce.fiber.remedies import PAPER_STEPS, RATE_GBPS, backpropagation_seconds, q_gain
-from cds_experiments.reproduce.fiber.study import Model, Study, Use
+from cds_experiments.reproduce.fiber.study import Model, Study, Use, error_interval
 from cds_gym.fiber.env import RATES_GBPS, START_GBPS
 
 REACH_GBPS = 448.0
@@ -55,7 +55,7 @@ def claims(study: Study, runs: list[Run], remedies: pd.DataFrame) -> pd.DataFram
 
 def _column(study: Study, run: Run, limit: float, backpropagation_db: float) -> list[str]:
     def ber(model: Model | None, rate: float) -> str:
-        return f"{interval(study.score(model, rate, Use.CONFIRM)['errors']):.2e}"
+        return f"{error_interval(study.score(model, rate, Use.CONFIRM)['errors']):.2e}"
 
     end, final = run.end, study.model(run.kind, RATE_GBPS, 1)
     errors, baseline = (study.score(model, RATE_GBPS, Use.CONFIRM)["errors"] for model in (final, None))
@@ -85,7 +85,7 @@ def _column(study: Study, run: Run, limit: float, backpropagation_db: float) -> 
 def reach(study: Study) -> pd.DataFrame:
     """The sequence perceptor far past the paper's rates, fitted on the side studies' number of frames."""
     models = [None, *(Model("sequence", REACH_GBPS, focus, study.sizes.side_study) for focus in range(1, 5))]
-    rates = [interval(study.score(model, REACH_GBPS, Use.CONFIRM)["errors"]) for model in models]
+    rates = [error_interval(study.score(model, REACH_GBPS, Use.CONFIRM)["errors"]) for model in models]
     names = [f"sequence, focus {model.focus}" if model else "conventional" for model in models]
-    under = [bool(rate.high < RULES.threshold(1)) for rate in rates]
+    under = [bool(np.fmax(rate.high, rate.estimate) < RULES.threshold(1)) for rate in rates]
     return pd.DataFrame({"receiver": names, "BER": rates, "under 4.7e-3": under})

@@ -1,6 +1,7 @@
 """The perceptors beside what an optical engineer would try first, at the paper's final rate."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,13 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cds_experiments.analysis.intervals import Interval, interval
+from cds_experiments.analysis import Interval, interval
 from cds_experiments.reproduce.fiber.study import (
     GROUPS,
     LINK,
     Model,
     Study,
     Use,
+    error_interval,
     error_rates,
     power_dbm,
     seed,
@@ -40,15 +42,10 @@ _BRANCH = 20  # of the sequence perceptor's trellis, forwards and backwards
 
 
 def q_gain(errors: np.ndarray, baseline: np.ndarray) -> Interval:
-    """The rise in Q-factor in dB, with runs of frames resampled in pairs. Unknown without enough errors."""
-    if _too_few(errors):
+    """The rise in Q-factor in dB, from the same runs of frames. Unknown without enough errors."""
+    if math.isnan(error_interval(errors).low):
         return Interval(math.nan)
-
-    def gain(groups: np.ndarray, axis: int) -> np.ndarray:
-        ours, theirs = (rates[groups.astype(int)].mean(axis) for rates in (errors, baseline))
-        return q_factor_db(ours) - q_factor_db(theirs)
-
-    return interval(np.arange(GROUPS), gain)
+    return _jackknife(lambda ours, theirs: q_factor_db(ours) - q_factor_db(theirs), errors, baseline)
 
 
 def multiplications_per_bit(link: Link = LINK, model: Model | None = None, steps: int = 0) -> float:
@@ -73,13 +70,12 @@ def remedies(study: Study) -> pd.DataFrame:
     def add(name: str, errors: np.ndarray, dbm: float, link: Link, cost: float, snr: Interval | None) -> None:
         overhead = 100 * link.guard_samples / ofdm.FFT_SIZE
         gain = None if errors is baseline else q_gain(errors, baseline)
-        ber = Interval(errors.mean()) if _too_few(errors) else interval(errors)
-        rows.append((name, dbm, ber, gain, snr, round(cost), overhead))
+        rows.append((name, dbm, error_interval(errors), gain, snr, round(cost), overhead))
 
     def add_link(name: str, link: Link, dbm: float, backpropagation: bool = False) -> None:
         steps = _steps(link, dbm) if backpropagation else None
         measured = study.keep(f"remedy {name}", partial(_measure, link, dbm, steps, study.sizes.side_study))
-        snr = interval(measured["noise"], lambda noise, axis: -10 * np.log10(noise.mean(axis)))
+        snr = _jackknife(lambda noise: -10 * np.log10(noise), measured["noise"])
         add(name, measured["errors"], dbm, link, multiplications_per_bit(link, steps=steps or 0), snr)
 
     add("conventional", baseline, usual_dbm, LINK, multiplications_per_bit(), None)
@@ -113,9 +109,11 @@ def backpropagation_seconds(study: Study) -> float:
     return float(study.keep("time backpropagation", compute)["seconds"])
 
 
-def _too_few(errors: np.ndarray) -> bool:
-    """Whether resampling would give an interval that is far too narrow."""
-    return bool(np.count_nonzero(errors) < GROUPS / 4)
+def _jackknife(function: Callable[..., Any], *samples: np.ndarray) -> Interval:
+    """A smooth function of the samples' means, with its interval from leaving out each run of frames."""
+    estimate = function(*(sample.mean() for sample in samples))
+    without = function(*((sample.sum() - sample) / (GROUPS - 1) for sample in samples))
+    return interval(estimate + (GROUPS - 1) * (without.mean() - without))
 
 
 def _steps(link: Link, dbm: float) -> int:

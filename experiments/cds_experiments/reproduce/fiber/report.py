@@ -5,13 +5,20 @@ from pathlib import Path
 
 import pandas as pd
 
-from cds_experiments.analysis.intervals import interval
 from cds_experiments.report.html_page import Page
 from cds_experiments.reproduce.fiber import figures
 from cds_experiments.reproduce.fiber.claims import REACH_GBPS, claims, reach
 from cds_experiments.reproduce.fiber.cycles import Run, run_cycles
 from cds_experiments.reproduce.fiber.remedies import FORMATS, RATE_GBPS, remedies
-from cds_experiments.reproduce.fiber.study import FULL, LINK, PERCEPTORS, Sizes, Study, power_dbm
+from cds_experiments.reproduce.fiber.study import (
+    FULL,
+    LINK,
+    PERCEPTORS,
+    Sizes,
+    Study,
+    error_interval,
+    power_dbm,
+)
 from cds_experiments.runner.folder import claim
 from cds_gym._support.progress import progress_bars
 
@@ -46,7 +53,7 @@ def _write_report(study: Study, runs: list[Run], table: pd.DataFrame, receivers:
         "The cognitive dynamic system on a fibre link",
         f"Algorithm 1 on 20 spans of 80 km by split-step propagation, with {sizes.model:,} frames to model "
         f"and {sizes.score:,} others to score at each rate. The grid perceptor is the paper's; the "
-        "sequence perceptor is ours. Intervals are 95% bootstrap intervals over runs of frames.",
+        "sequence perceptor is ours. Brackets hold 95% intervals over runs of frames.",
     )
     if sizes.model < FULL.model:
         page.text(
@@ -110,8 +117,8 @@ def _cycle_table(run: Run) -> pd.DataFrame:
             "focus": cycle.focus,
             "launch dBm": power_dbm(cycle.rate),
             "previous model": f"{model.rate:g}, focus {model.focus}" if (model := cycle.previous) else "none",
-            "BER, previous model": interval(cycle.previous_errors),
-            "BER, fresh model": interval(cycle.errors) if cycle.fresh else None,
+            "BER, previous model": error_interval(cycle.previous_errors),
+            "BER, fresh model": error_interval(cycle.errors) if cycle.fresh else None,
             "decoded": cycle.decoded,
             "next mode": cycle.mode.name.lower().replace("_", "-"),
         }

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cds_experiments.analysis import Interval, interval
 from cds_experiments.runner.folder import piece
 from cds_gym._support.threads import thread_map
 from cds_gym.control.measure import read
@@ -21,7 +22,7 @@ from cds_gym.perception import GridPerceptor, Perceptor, SequencePerceptor
 
 LINK = Link()
 PERCEPTORS: dict[str, type[Perceptor]] = {"grid": GridPerceptor, "sequence": SequencePerceptor}
-GROUPS = 40  # runs of frames that intervals resample: errors come in bursts, so bits are not independent
+GROUPS = 40  # runs of frames that intervals rest on: errors come in bursts, so bits are not independent
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,11 @@ def power_dbm(rate_gbps: float) -> float:
 def error_rates(sent: np.ndarray, decided: np.ndarray) -> np.ndarray:
     """The bit error rate of each of `GROUPS` runs of frames."""
     return bit_errors(sent, decided).reshape(GROUPS, -1).mean(axis=1) / BITS_PER_SYMBOL
+
+
+def error_interval(errors: np.ndarray) -> Interval:
+    """The mean of `error_rates`. It has no ends if so few runs hold an error that they would be too close."""
+    return interval(errors) if np.count_nonzero(errors) >= GROUPS / 4 else Interval(errors.mean())
 
 
 def timed(work: Callable[[], Any]) -> tuple[Any, float]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cds_agents import AGENTS
-from cds_experiments.analysis.intervals import interval, ratio_interval
+from cds_experiments.analysis import interval, ratio_interval
 from cds_experiments.runner.environments import EnvSource
 from cds_experiments.runner.trainer import Trainer
 from cds_gym.selection.aslib.instances import Instances
@@ -44,8 +44,7 @@ def gap_table(scenario: Scenario, choices: dict[str, np.ndarray]) -> pd.DataFram
     for name, chosen in choices.items():
         # The single best looks at no features, so it does not pay for them.
         performance = scenario.performance if name == "single-best" else scenario.selected_performance
-        achieved = performance[np.arange(len(single)), chosen].mean(axis=0)
-        with np.errstate(invalid="ignore", divide="ignore"):  # one algorithm may be best everywhere
-            closed = ratio_interval(sign * achieved - single, virtual - single)
+        achieved = performance[np.arange(len(single)), chosen]
+        closed = ratio_interval(sign * achieved - single, virtual - single)
         rows.append({"agent": name, "performance": interval(achieved), "gap closed": closed})
     return pd.DataFrame(rows)

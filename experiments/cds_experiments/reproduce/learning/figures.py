@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from cds_experiments.analysis.intervals import interval
+from cds_experiments.analysis import interval
 from cds_experiments.report.style import COLOURS, new_figure
 
 _STYLES = {

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from cds_experiments.analysis.intervals import Interval, interval
+from cds_experiments.analysis import Interval, interval
 from cds_experiments.report.html_page import Page
 from cds_experiments.reproduce.learning.aslib import gap_table
 from cds_experiments.reproduce.learning.figures import Curves, curves
@@ -56,7 +56,7 @@ def fill(
         page.heading(f"ASlib: {scenario.name}")
         caption = (
             f"{scenario.measure} on held-out folds. Single best {scenario.single_best:.6g}, virtual best "
-            f"{scenario.virtual_best:.6g}. Intervals resample instances, each averaged over seeds."
+            f"{scenario.virtual_best:.6g}. Intervals are over seeds and instances."
         )
         page.table(f"aslib-{scenario.name}", frame, caption, {"performance": ".5g", "gap closed": "z.2f"})
     return findings

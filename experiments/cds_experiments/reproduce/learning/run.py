@@ -37,7 +37,7 @@ SUMMARY = (
     "Tasks”. The paper names no classifiers, features or network, so those are this suite's. Agents learn on "
     "the training split, with four offline evaluations for each, and every test is on signals of the test "
     "split. A selection is right if it meets the deadline and is within measuring error of the best; the "
-    "strict figure counts the best alone. Intervals are 95% bootstrap intervals over seeds, on one table."
+    "strict figure counts the best alone. Brackets hold 95% intervals over seeds, on one table."
 )
 
 

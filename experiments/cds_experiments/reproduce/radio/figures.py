@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from matplotlib.figure import Figure
 
+from cds_experiments.analysis import interval
 from cds_experiments.report.style import COLOURS, new_figure
 from cds_experiments.reproduce.radio.study import ALL_SETTINGS, L9, METRICS, Outcome
 from cds_experiments.runner.rollout import Rollout
@@ -53,9 +54,7 @@ def ranking(outcome: Outcome) -> Figure:
     figure, axes = new_figure(size=(8.0, 4.0))
     settings = [tuple(levels) for levels in ALL_SETTINGS[np.argsort(-outcome.means.ravel(), kind="stable")]]
     ranks, means = np.arange(len(settings)) + 1, np.array([outcome.means[levels] for levels in settings])
-    errors = [1.96 * outcome.others[levels].std(ddof=1) for levels in settings] / np.sqrt(
-        outcome.others.shape[-1]
-    )
+    errors = [interval(outcome.others[levels]).high for levels in settings] - means
     axes.errorbar(ranks, means, errors, fmt=".", elinewidth=0.7, label="measured, with 95% interval")
     predicted = [outcome.study.predict(levels)[0] for levels in settings]
     axes.plot(ranks, predicted, "x", color="#9aa5b1", markersize=4, label="predicted from the L9")

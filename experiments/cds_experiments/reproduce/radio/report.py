@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cds_experiments.analysis.intervals import interval, paired_difference
+from cds_experiments.analysis import interval, paired_difference
 from cds_experiments.report.html_page import Page
 from cds_experiments.report.taguchi import add_study, levels_frame, settings_text
 from cds_experiments.reproduce.radio import figures as radio_figures
@@ -74,14 +74,15 @@ def _measure(player: Player, levels: np.ndarray, replicates: int) -> dict[str, n
 
 def _findings(outcomes: list[Outcome]) -> list[str]:
     first = outcomes[0]
-    gap = paired_difference(first.others[_best(first)], first.others[first.choice])
+    gap = paired_difference(first.others[_best(first)], first.others[first.choice], len(ALL_SETTINGS) - 1)
     errors, ranks = [abs(outcome.error) for outcome in outcomes], [outcome.rank for outcome in outcomes]
     return [
         f"The L9 study chooses {settings_text(FACTORS, first.choice)}. It predicts a figure of merit of "
         f"{first.study.predict(first.choice)[0]:.1f} and five new runs give {first.confirmation.mean():.1f}: "
         f"an error of {abs(first.error):.1%} (the paper's: {abs(PAPER_ERRORS[0]):.1%}).",
         f"That choice ranks {first.rank} of 81 on {first.others.shape[-1]} further runs of every setting. "
-        f"The best, {settings_text(FACTORS, _best(first))}, leads it by {gap:.2f} points.",
+        f"The best, {settings_text(FACTORS, _best(first))}, leads it by {gap:.2f} points "
+        "(the interval allows for picking the best).",
         f"Over {len(outcomes)} such studies on different seeds, the error has a median of "
         f"{np.median(errors):.1%} ({min(errors):.1%} to {max(errors):.1%}) and the rank a median of "
         f"{np.median(ranks):g} ({min(ranks)} to {max(ranks)}).",

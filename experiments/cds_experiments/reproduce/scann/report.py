@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from cds_experiments.analysis.ranking import FORMATS
 from cds_experiments.experiment import AgentSpec, EnvSpec, Experiment, run_experiment
 from cds_experiments.report import write_report
+from cds_experiments.report.comparison import FORMATS
 from cds_experiments.report.figures import agent_styles, learning_curves
 from cds_experiments.report.html_page import Page
 from cds_experiments.reproduce.scann import figures, scenes
@@ -180,7 +180,7 @@ def add_agents(page: Page, effort: Effort) -> list[str]:
         table["scann's lead"] = [standings.differences.get(("scann", agent)) for agent in table.agent]
         page.heading(standings.title, 3)
         page.text(findings[-1], highlight=True)
-        caption = "Interquartile means over seeds and paired differences, with 95% intervals."
+        caption = "Means and paired differences, with 95% intervals over seeds and episodes."
         page.table(standings.title, table, caption, FORMATS | {"scann's lead": spec})
         page.figure(standings.title, learning_curves(standings, styles))
     return findings

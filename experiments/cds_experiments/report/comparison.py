@@ -1,0 +1,131 @@
+"""The runs on one environment as scores, ranks and learning curves."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from cds_experiments.analysis import Interval, Ranking, as_shares, interval
+from cds_experiments.runner.records import MAIN, Record
+from cds_experiments.runner.scoring import summarise
+
+FORMATS = {"oracle share": ".3f", "mean return": ".2f", "net rate": ".1f", "outage": ".1%", "focus": ".2f"}
+SHARES = (0.7, 0.8, 0.9, 0.95)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The runs on one environment, judged on one of its variants."""
+
+    records: list[Record]
+    variant: str = MAIN
+
+    @cached_property
+    def title(self) -> str:
+        """The environment's label, and the variant's name."""
+        return self.records[0].env + (f" ({self.variant})" if self.variant else "")
+
+    @cached_property
+    def runs(self) -> dict[str, list[Record]]:
+        """Each agent's runs, the best agent first."""
+        return {agent: self._runs_of(agent) for agent in self.ranking.order}
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        """The agents by `metric`."""
+        return Ranking({agent: self.scores(agent) for agent in dict.fromkeys(r.agent for r in self.records)})
+
+    @cached_property
+    def means(self) -> dict[str, pd.DataFrame]:
+        """For each agent, a row of means for each seed."""
+        return {agent: self._means(runs) for agent, runs in self.runs.items()}
+
+    @cached_property
+    def metric(self) -> str:
+        """What agents are ranked by: `oracle_share`, or with no oracle `mean_return`."""
+        return "oracle_share" if self._means(self.records)["oracle_share"].notna().all() else "mean_return"
+
+    @property
+    def metric_name(self) -> str:
+        """The metric, in words."""
+        return self.metric.replace("_", " ")
+
+    def has(self, *columns: str) -> bool:
+        """Whether every run has these means."""
+        return all(name in record.episodes[self.variant] for record in self.records for name in columns)
+
+    def scores(self, agent: str, column: str | None = None) -> np.ndarray:
+        """The values behind a column of results.csv, by default `metric`, as `analysis` takes them."""
+        column, runs = column or self.metric, self._runs_of(agent)
+        if column in runs[0].facts:
+            return np.array([run.facts[column] for run in runs])
+        if column == "oracle_share":
+            return as_shares(self.scores(agent, "return"), self.scores(agent, "oracle_return"))
+        name = "return" if column == "mean_return" else column
+        return np.array([run.episodes[self.variant][name] for run in runs])
+
+    def score(self, agent: str, column: str | None = None) -> Interval:
+        """The mean over seeds and episodes."""
+        return interval(self.scores(agent, column))
+
+    @property
+    def differences(self) -> dict[tuple[str, str], Interval]:
+        """For each ordered pair of agents, the first one's lead in the metric on the episodes they share."""
+        return self.ranking.differences
+
+    def beaten_by(self, agent: str) -> list[str]:
+        """The agents that `agent` clearly beats."""
+        return self.ranking.beaten_by(agent)
+
+    def table(self) -> pd.DataFrame:
+        """The leaderboard."""
+        rows = []
+        for agent, runs in self.runs.items():
+            row = {"agent": agent, "seeds": len(runs), "episodes": runs[0].identity["test_episodes"]}
+            row["steps"] = round(np.mean([run.facts["train_steps"] for run in runs]))
+            row[self.metric_name] = self.score(agent)
+            if self.metric == "oracle_share":
+                row["mean return"] = self.means[agent]["mean_return"].mean()
+            for column in filter(self.has, ("net_rate", "outage", "focus")):
+                row[column.replace("_", " ")] = self.means[agent][column].mean()
+            rows.append(row)
+        return pd.DataFrame(rows)
+
+    def verdict(self) -> str:
+        """One sentence that says who wins."""
+        return self.ranking.verdict(self.title, self.metric_name, FORMATS[self.metric_name])
+
+    def curve(self, agent: str) -> dict[int, Interval]:
+        """The metric at each number of training steps. Each seed counts with its latest point."""
+        seeds = [
+            pd.Series({point["steps"]: point[self.metric] for point in run.curve}) for run in self.runs[agent]
+        ]
+        points = pd.concat(seeds, axis=1).sort_index().ffill().dropna()
+        return {int(steps): interval(row) for steps, row in points.iterrows()}
+
+    def steps_to_reach(self) -> pd.DataFrame:
+        """The first point of each learning curve at or above each of `SHARES`; missing if there is none."""
+        rows = []
+        for agent in self.runs:
+            curve = self.curve(agent).items()
+            firsts = (
+                next((steps for steps, at in curve if at.estimate >= share), math.nan) for share in SHARES
+            )
+            rows.append([agent, *firsts])
+        return pd.DataFrame(rows, columns=["agent", *(f"{share:.0%}" for share in SHARES)])
+
+    def _means(self, runs: list[Record]) -> pd.DataFrame:
+        return pd.DataFrame(summarise(run.episodes[self.variant]) for run in runs)
+
+    def _runs_of(self, agent: str) -> list[Record]:
+        return [record for record in self.records if record.agent == agent]
+
+
+def comparisons(records: list[Record]) -> list[Comparison]:
+    """The standings on each environment, each followed by those on its variants."""
+    by_env = [
+        [record for record in records if record.env == env] for env in dict.fromkeys(r.env for r in records)
+    ]
+    return [Comparison(own, variant) for own in by_env for variant in own[0].episodes]
