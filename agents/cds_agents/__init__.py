@@ -1,7 +1,8 @@
-"""Agents for cds-gym, one to a file. Each is imported only when it is asked for."""
+"""Agents for cds-gym, in a folder for each problem. Each is imported only when it is asked for."""
 
-from pkgutil import resolve_name
-from typing import Any
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 AGENTS = {
     "cds": "cds_agents.link.cds:CDSAgent",
@@ -22,11 +23,3 @@ AGENTS = {
     "single-best": "cds_agents.selection.single_best:SingleBestAgent",
     "scann": "cds_agents.scann.agent:ScannAgent",
 }
-
-
-def __getattr__(name: str) -> Any:
-    """Serve `from cds_agents import CDSAgent` without importing torch for those who do not need it."""
-    for target in (*AGENTS.values(), "cds_agents.agent:Agent"):
-        if target.endswith(f":{name}"):
-            return resolve_name(target)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

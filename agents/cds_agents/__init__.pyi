@@ -1,0 +1,20 @@
+from .agent import Agent as Agent
+from .baselines.fixed import FixedAgent as FixedAgent
+from .baselines.random_agent import RandomAgent as RandomAgent
+from .link.aimd import AIMDAgent as AIMDAgent
+from .link.cds import CDSAgent as CDSAgent
+from .link.cds_plus import CDSPlusAgent as CDSPlusAgent
+from .link.margin import MarginAgent as MarginAgent
+from .radio.cbr_ga import CaseBasedAgent as CaseBasedAgent
+from .radio.ga import GeneticAgent as GeneticAgent
+from .rl.dqn import DQNAgent as DQNAgent
+from .rl.ppo import PPOAgent as PPOAgent
+from .rl.recurrent_ppo import RecurrentPPOAgent as RecurrentPPOAgent
+from .scann.agent import ScannAgent as ScannAgent
+from .selection.cognitive_learning import CognitiveLearningAgent as CognitiveLearningAgent
+from .selection.linucb import LinUCBAgent as LinUCBAgent
+from .selection.meta_learning import MetaLearningAgent as MetaLearningAgent
+from .selection.meta_learning import OnlineMetaLearningAgent as OnlineMetaLearningAgent
+from .selection.single_best import SingleBestAgent as SingleBestAgent
+
+AGENTS: dict[str, str]
