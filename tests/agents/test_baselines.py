@@ -31,7 +31,7 @@ def trained(kind, source, steps, seed=0, **settings):
 def test_a_short_run_learns(kind):
     agent, trainer = trained(kind, FIBRE, 5000)
     assert 4500 <= trainer.steps <= 5000
-    assert summarise(Scorer(FIBRE, 30).score(agent))["oracle_share"] > 0.6  # random play gets about a third
+    assert summarise(Scorer(FIBRE, 30, "validation").score(agent))["oracle_share"] > 0.6  # random: about 0.3
 
 
 @pytest.mark.parametrize("kind", [PPOAgent, DQNAgent, RecurrentPPOAgent])

@@ -128,7 +128,7 @@ def test_the_case_base_saves_and_loads(tmp_path):
 
 @pytest.mark.parametrize("steps", [0, 5000])
 def test_cases_reach_97_percent_of_the_oracle_with_under_half_the_evaluations(steps):
-    scorer, engine = Scorer(SOURCE, 20), CaseBasedAgent(make())
+    scorer, engine = Scorer(SOURCE, 20, "validation"), CaseBasedAgent(make())
     engine.learn(Trainer(SOURCE), steps)
     cases, plain = summarise(scorer.score(engine)), summarise(scorer.score(GeneticAgent(make())))
     assert min(cases["oracle_share"], plain["oracle_share"]) > 0.97

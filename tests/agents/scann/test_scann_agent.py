@@ -48,7 +48,7 @@ def trained(env_id, steps, env_settings=None, **settings):
 
 
 def mean_return(agent, env_id):
-    return Scorer(EnvSource(env_id), 20).score(agent)["return"].mean()
+    return Scorer(EnvSource(env_id), 20, "validation").score(agent)["return"].mean()
 
 
 def model_of(rows, test=None):

@@ -88,7 +88,7 @@ def test_only_the_frozen_agents_stop_learning_after_training(name):
 
 
 def test_the_single_best_is_the_best_constant_and_the_learners_beat_it_on_held_out_tasks():
-    env = SOURCE.make("test")
+    env = SOURCE.make("validation")
     tasks = env.workload.draw(np.random.default_rng(0), 5000)
     rewards = {}
     for name in NAMES:
@@ -102,7 +102,11 @@ def test_the_single_best_is_the_best_constant_and_the_learners_beat_it_on_held_o
 def test_cognitive_learning_recovers_from_changes_and_frozen_meta_learning_does_not():
     def right(name):
         return np.mean(
-            [run_study(TABLE, "algorithms", change(s), name, s)["scores"][:, 0] for s in range(3)], axis=0
+            [
+                run_study(TABLE, "algorithms", change(s), name, s, "validation")["scores"][:, 0]
+                for s in range(3)
+            ],
+            axis=0,
         )
 
     ours, frozen = right("cognitive-learning"), right("meta-learning")
@@ -112,7 +116,10 @@ def test_cognitive_learning_recovers_from_changes_and_frozen_meta_learning_does_
 
 
 def test_only_cognitive_learning_replaces_wrong_labels():
-    ours, online = (run_study(TABLE, "algorithms", bad_labels(0.3), name, 0)["wrong"] for name in NAMES[:3:2])
+    ours, online = (
+        run_study(TABLE, "algorithms", bad_labels(0.3), name, 0, "validation")["wrong"]
+        for name in NAMES[:3:2]
+    )
     assert ours[0] == online[0] == online[-1] == pytest.approx(0.3)
     assert ours[-1] <= 0.02
 
