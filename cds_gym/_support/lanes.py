@@ -12,7 +12,10 @@ from typing import Any
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import lower_builtin, models, register_model, type_callable
+
+from cds_gym._support.kernels import inline
 
 Lanes = Any  # for annotations
 intrinsic: Any = extending.intrinsic  # its own annotation counts the typing context among the arguments
@@ -179,9 +182,29 @@ def _mask(builder: Any, comparison: str, a: Any, b: Any) -> Any:
 
 
 @_operation(types.int64)
-def at_least(builder: Any, a: Any, b: Any) -> Any:
+def _at_least(builder: Any, a: Any, b: Any) -> Any:
     """An integer whose bit i tells whether a ≥ b in lane i."""
     return builder.zext(_mask(builder, ">=", a, b), ir.IntType(64))
+
+
+@inline
+def first_at_least(a: Lanes, b: Lanes) -> int:
+    """The number of the first lane in which a ≥ b, or 64 if there is none."""
+    return trailing_zeros(_at_least(a, b))  # type: ignore[call-arg]
+
+
+@inline
+def list_at_least(a: Lanes, b: Lanes, start: int, numbers: Any, count: int) -> int:
+    """Add the lanes in which a ≥ b, numbered from `start`, to the `count` in `numbers`; return the new count.
+
+    The entry after the last may be overwritten too.
+    """
+    lanes = _at_least(a, b)
+    while lanes:
+        for _ in range(4):  # most lists end within one round, so the processor guesses the loop's end
+            numbers[count] = start + trailing_zeros(lanes)  # type: ignore[call-arg]
+            lanes, count = lanes & (lanes - 1), count + (lanes != 0)
+    return count
 
 
 @_operation(types.boolean)

@@ -6,19 +6,29 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
-from cds_gym._support.kernels import inline, kernel
-from cds_gym._support.lanes import at_least, if_greater, largest, loader, maximum, splatter, store, total
+from cds_gym._support.kernels import inline, kernel, lean_kernel
+from cds_gym._support.lanes import (
+    Lanes,
+    first_at_least,
+    if_greater,
+    largest,
+    list_at_least,
+    loader,
+    maximum,
+    splatter,
+    store,
+    total,
+)
+from cds_gym.perception.base import MAX_FOCUS
 
 WIDTH = 16  # states that the loops handle as one vector
 load, splat = loader(WIDTH), splatter(WIDTH)
 
-MAX_STATES = 64  # the live states of a position are the bits of one integer
+MAX_STATES = 64
 BEAM = 1e-4  # a state lives on while its probability is at least this share of the best one's
 _BLOCK = 8  # frames advance side by side, so that the processor overlaps their chains of dependent steps
-_BITS = 7  # of each state in a survivor's history; three then fit a float32 exactly
-_LATEST = (1 << _BITS) - 1
+_ONE = np.uint64(1)
 _LIMIT = 1e5  # filtered samples are clipped here, in units of the noise, to keep likelihoods above zero
 
 
@@ -72,76 +82,16 @@ def filter_frames(samples: np.ndarray, origin: np.ndarray, taps: np.ndarray) -> 
     return out
 
 
-@inline
-def _forward(
-    model: Trellis,
-    filtered: np.ndarray,
-    first: int,
-    count: int,
-    alpha: np.ndarray,
-    live: np.ndarray,
-    branches: np.ndarray,
-) -> int:
-    """Fill `alpha`, the `live` states that enter each position, and their `branches`; count the last."""
-    centres, echoes, pairs, slopes, priors, pair_precision, time_precision = model[:7]
-    skew, weights, groups, memoryless = model[8:]
-    time, lags, outside = echoes.shape[0], echoes.shape[1], echoes.shape[2] - 1
-    pasts = np.zeros((2, _BLOCK, priors.shape[1]), np.float32)  # the states before each state's best path
-    norms = np.ones(_BLOCK, np.float32)
-    used = 0
-    for n in range(time):
-        opening = memoryless or n == 0
-        for f in range(count):
-            entering = 1 if opening else live[n, f]
-            peak, row, frame = splat(0), used, np.uint64(first + f)
-            for g in range(len(groups)):
-                lane = g * WIDTH
-                summed, best, best_past = splat(0), splat(0), splat(0)
-                rest, row = entering, used
-                while rest:
-                    state = np.uint64(trailing_zeros(rest))
-                    rest &= rest - 1
-                    if opening:
-                        mass, past = np.float32(1), outside * (1 + (1 << _BITS)) * (1 + (1 << 2 * _BITS))
-                    else:
-                        mass = alpha[np.uint64(n - 1), f, state] * norms[f]
-                        past = np.int64(pasts[n & 1, f, state]) << _BITS | np.int64(state)
-                    distance = splat(0)
-                    for a in range(len(skew)):
-                        sample = filtered[a, frame, n]
-                        mean = load(centres, (n, a, lane))
-                        mean = mean + load(slopes, (a, lane)) * filtered[len(skew) + a, frame, n]
-                        for k in range(lags):
-                            sample -= echoes[n, k, past >> _BITS * k & _LATEST, a]
-                        for k in range(len(pairs)):
-                            mean = mean + load(pairs, (k, a, past >> _BITS * k & _LATEST, lane))
-                        error = sample - mean
-                        error = error + abs(error) * skew[a]
-                        distance = distance + error * error
-                    q = 1 / (
-                        1 + distance * (load(pair_precision, (past & _LATEST, lane)) * time_precision[n])
-                    )
-                    q2 = q * q
-                    q4 = q2 * q2
-                    q8 = q4 * q4
-                    density = weights[1] + q4 * (weights[2] + q8 * (weights[3] + q8 * q8 * weights[4]))
-                    density = q2 * (weights[0] + q2 * density) + 1e-24
-                    branch = density * load(priors, (past & _LATEST, lane))
-                    store(branches, (row, lane), branch)
-                    row += 1
-                    path = branch * mass
-                    summed = summed + path
-                    best_past = if_greater(path, best, past & (1 << 3 * _BITS) - 1, best_past)
-                    best = maximum(path, best)
-                store(alpha, (n, f, lane), summed)
-                store(pasts, (~n & 1, f, lane), best_past)
-                peak = maximum(peak, summed)
-            used = row
-            top, leaving = largest(peak), 0
-            for g in range(len(groups)):
-                leaving |= at_least(load(alpha, (n, f, g * WIDTH)), top * np.float32(BEAM)) << g * WIDTH
-            live[n + 1, f], norms[f] = leaving, np.float32(1) / top
-    return used
+class _Lattice(NamedTuple):
+    """What the search knows of a block of frames. A position's live states are those that enter it."""
+
+    live_count: np.ndarray  # [time + 1, block]
+    live_states: np.ndarray  # [time + 1, block, lanes + 1]
+    scale: np.ndarray  # [time + 1, block]: 1 over the best live state's forward probability
+    branches: np.ndarray  # [live states, time, block, lanes]: the likelihood of going on to each state
+    alpha: np.ndarray  # [time, block, lanes]: forward probabilities, and in the end posteriors
+    beta: np.ndarray  # [time, block, lanes]: backward probabilities
+    survivors: np.ndarray  # [time, block, lanes]: the state before each one, on the best path into it
 
 
 @kernel
@@ -150,54 +100,159 @@ def search(
 ) -> None:
     """Fill in the decisions, their posteriors and, unless it is empty, `posteriors` [frames, time, lanes].
 
-    `filtered` is [2·axes, frames, time]: the filtered samples, then their look-ahead terms. What came
-    before a state is taken from the best path into it.
+    `filtered` is [2·axes, frames, time]: the filtered samples, then their look-ahead terms.
     """
-    frames, time = labels.shape
-    states, lanes, groups = model.priors.shape[0] - 1, model.priors.shape[1], len(model.groups)
-    members = model.members
-    alpha = np.empty((time, _BLOCK, lanes), np.float32)
-    live = np.zeros((time + 1, _BLOCK), np.int64)
-    branches = np.empty((time * _BLOCK * states, lanes), np.float32)
-    beta = np.empty((2, _BLOCK, lanes), np.float32)
-    keep = posteriors.size > 0
-    for first in range(0, frames, _BLOCK):
-        count = min(_BLOCK, frames - first)
-        row = _forward(model, filtered, first, count, alpha, live, branches)
-        beta[:] = 1
+    time, lanes, before_frame = labels.shape[1], model.priors.shape[1], len(model.priors) - 1
+    lattice = _Lattice(
+        live_count=np.ones((time + 1, _BLOCK), np.uint32),
+        live_states=np.full((time + 1, _BLOCK, lanes + 1), before_frame, np.uint8),
+        scale=np.ones((time + 1, _BLOCK), np.float32),
+        branches=np.empty((lanes, time, _BLOCK, lanes), np.float32),
+        alpha=np.empty((time, _BLOCK, lanes), np.float32),
+        beta=np.ones((time, _BLOCK, lanes), np.float32),
+        survivors=np.empty((time, _BLOCK, lanes), np.float32),
+    )
+    _search(model, lattice, filtered, labels, confidence, posteriors)
+
+
+@lean_kernel
+def _search(
+    model: Trellis,
+    lattice: _Lattice,
+    filtered: np.ndarray,
+    labels: np.ndarray,
+    confidence: np.ndarray,
+    posteriors: np.ndarray,
+) -> None:
+    # Unsigned indices spare numba its check for negative ones.
+    frames, time = np.uint64(labels.shape[0]), np.uint64(labels.shape[1])
+    for first in range(np.uint64(0), frames, np.uint64(_BLOCK)):
+        block = range(min(np.uint64(_BLOCK), frames - first))
+        for n in range(time):
+            for f in block:
+                best = _forward(model, lattice, filtered, first + f, n, f)
+                if not model.memoryless:
+                    _prune(model, lattice, best, n, f)
         for step in range(time):
-            n = np.uint64(time - 1 - step)
-            for back in range(count):
-                f = np.uint64(count - 1 - back)
-                summed, peak = splat(0), splat(0)
-                for g in range(groups):
-                    joint = load(alpha, (n, f, g * WIDTH)) * load(beta, (step & 1, f, g * WIDTH))
-                    summed = summed + joint
-                    if len(members):
-                        parts, joint = joint, splat(0)
-                        for s in range(len(members)):
-                            joint = joint + load(members, (s, 0)) * total(parts * load(members, (s, 0)))
-                    store(alpha, (n, f, g * WIDTH), joint)
-                    peak = maximum(peak, joint)
-                norm, top, winners = np.float32(1) / total(summed), largest(peak), 0
-                frame = np.uint64(first) + f
-                for g in range(groups):
-                    joint = load(alpha, (n, f, g * WIDTH))
-                    winners |= at_least(joint, top) << g * WIDTH
-                    if keep:
-                        store(posteriors, (frame, n, g * WIDTH), joint * norm)
-                    # A pruned state is given an average future, so that its posterior is small but not zero.
-                    store(beta, (~step & 1, f, g * WIDTH), splat(1))
-                labels[frame, n], confidence[frame, n] = trailing_zeros(winners), top * norm
-                rest = 0 if model.memoryless else live[n, f]
-                while rest:
-                    state = 63 - leading_zeros(rest)
-                    rest ^= 1 << state
-                    row -= 1
-                    future = splat(0)
-                    for g in range(groups):
-                        future = future + load(branches, (row, g * WIDTH)) * load(
-                            beta, (step & 1, f, g * WIDTH)
-                        )
-                    beta[~step & 1, f, np.uint64(state)] = total(future) * norm
-                row -= n == 0
+            n = time - step - _ONE
+            for f in block:
+                norm = _combine(model, lattice, n, f)
+                labels[first + f, n], confidence[first + f, n] = _most_probable(model, lattice, n, f)
+                if posteriors.size:
+                    for lane in model.groups:
+                        store(posteriors, (first + f, n, lane), load(lattice.alpha, (n, f, lane)))
+                if n and not model.memoryless:
+                    _backward(model, lattice, norm, n, f)
+
+
+@inline
+def _forward(model: Trellis, lattice: _Lattice, filtered: np.ndarray, frame: int, n: int, f: int) -> float:
+    """Extend the live states to position `n`, and return the best new state's forward probability."""
+    peak, scale = splat(0), lattice.scale[n, f]
+    for group in range(len(model.groups)):
+        lane, summed, best, survivor = group * WIDTH, splat(0), splat(0), splat(0)
+        for i in range(lattice.live_count[n, f]):
+            state = lattice.live_states[n, f, i]
+            distance = _distance(model, lattice, filtered, frame, n, f, state, lane)
+            precision = load(model.pair_precision, (state, lane)) * model.time_precision[n]
+            branch = _density(model.weights, distance * precision) * load(model.priors, (state, lane))
+            store(lattice.branches, (i, n, f, lane), branch)
+            if n and not model.memoryless:
+                branch = branch * (lattice.alpha[n - _ONE, f, state] * scale)
+            summed = summed + branch
+            survivor, best = if_greater(branch, best, state, survivor), maximum(branch, best)
+        store(lattice.alpha, (n, f, lane), summed)
+        store(lattice.survivors, (n, f, lane), survivor)
+        peak = maximum(peak, summed)
+    return largest(peak)
+
+
+@inline
+def _distance(
+    model: Trellis, lattice: _Lattice, filtered: np.ndarray, frame: int, n: int, f: int, state: int, lane: int
+) -> Lanes:
+    """The squared, skewed distance of a sample from the mean of each state that may follow `state`."""
+    axes, lags, distance = len(model.skew), model.echoes.shape[1], splat(0)
+    for a in range(axes):
+        sample, ahead = filtered[a, frame, n], filtered[axes + a, frame, n]
+        mean = load(model.centres, (n, a, lane)) + load(model.slopes, (a, lane)) * ahead
+        earlier = state
+        for lag in range(MAX_FOCUS):  # a fixed count, which the compiler unrolls
+            if lag < len(model.pairs):
+                mean = mean + load(model.pairs, (lag, a, earlier, lane))
+            if lag < lags:
+                sample -= model.echoes[n, lag, earlier, a]
+            if lag + 1 >= lags:
+                break
+            if lag < n:  # otherwise the path has left the frame, and stays there
+                earlier = np.uint8(lattice.survivors[n - np.uint64(lag + 1), f, earlier])
+        error = sample - mean
+        error = error + abs(error) * model.skew[a]
+        distance = distance + error * error
+    return distance
+
+
+@inline
+def _density(weights: tuple[np.float32, ...], distance: Lanes) -> Lanes:
+    """Σ weight·(1 + distance)^−power over the powers 2, 4, 8, 16 and 32, and never zero."""
+    q = 1 / (1 + distance)
+    q2 = q * q
+    q4 = q2 * q2
+    q8 = q4 * q4
+    tail = weights[1] + q4 * (weights[2] + q8 * (weights[3] + q8 * q8 * weights[4]))
+    return q2 * (weights[0] + q2 * tail) + 1e-24
+
+
+@inline
+def _prune(model: Trellis, lattice: _Lattice, best: float, n: int, f: int) -> None:
+    """List the states that live on after position `n`."""
+    count, following, least = np.uint32(0), n + _ONE, best * np.float32(BEAM)
+    for group in range(len(model.groups)):
+        alpha = load(lattice.alpha, (n, f, group * WIDTH))
+        count = list_at_least(alpha, least, group * WIDTH, lattice.live_states[following, f], count)
+    lattice.live_count[following, f], lattice.scale[following, f] = count, np.float32(1) / best
+
+
+@inline
+def _combine(model: Trellis, lattice: _Lattice, n: int, f: int) -> float:
+    """Turn the forward probabilities at `n` into the situations' posteriors, and return their normaliser."""
+    summed = splat(0)
+    for group in range(len(model.groups)):
+        here = (n, f, group * WIDTH)
+        summed = summed + load(lattice.alpha, here) * load(lattice.beta, here)
+    norm = np.float32(1) / total(summed)
+    for group in range(len(model.groups)):
+        here = (n, f, group * WIDTH)
+        of_states = load(lattice.alpha, here) * load(lattice.beta, here)
+        posterior = splat(0) if len(model.members) else of_states
+        for situation in range(len(model.members)):
+            members = load(model.members, (situation, 0))
+            posterior = posterior + members * total(of_states * members)
+        store(lattice.alpha, here, posterior * norm)
+    return norm
+
+
+@inline
+def _most_probable(model: Trellis, lattice: _Lattice, n: int, f: int) -> tuple[int, float]:
+    """The first situation with the highest posterior, and that posterior."""
+    label, top = 0, np.float32(0)
+    for group in range(len(model.groups)):
+        posteriors = load(lattice.alpha, (n, f, group * WIDTH))
+        peak = largest(posteriors)
+        if peak > top:
+            label, top = group * WIDTH + first_at_least(posteriors, peak), peak
+    return label, top
+
+
+@inline
+def _backward(model: Trellis, lattice: _Lattice, norm: float, n: int, f: int) -> None:
+    """Take the backward probabilities from position `n` to the one before."""
+    for group in range(len(model.groups)):
+        # A pruned state is given an average future, so that its posterior is small but not zero.
+        store(lattice.beta, (n - _ONE, f, group * WIDTH), splat(1))
+    for i in range(lattice.live_count[n, f]):
+        future = splat(0)
+        for group in range(len(model.groups)):
+            here = (n, f, group * WIDTH)
+            future = future + load(lattice.branches, (i, *here)) * load(lattice.beta, here)
+        lattice.beta[n - _ONE, f, lattice.live_states[n, f, i]] = total(future) * norm
