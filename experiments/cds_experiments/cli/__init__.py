@@ -16,12 +16,7 @@ COMMANDS = {
     "calibrate": "calibrate:calibrate",
     "bench": "bench:bench",
 }
-REPRODUCTIONS = {
-    "fiber": "reproduce_fiber:fiber",
-    "radio": "reproduce_radio:radio",
-    "learning": "reproduce_learning:learning",
-    "scann": "reproduce_scann:scann",
-}
+REPRODUCTIONS = {name: f"reproduce:{name}" for name in ("fiber", "radio", "learning", "scann")}
 
 
 def _group(summary: str, commands: dict[str, str]) -> typer.Typer:

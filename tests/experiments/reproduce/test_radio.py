@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from cds_experiments.cli import app
 from cds_experiments.reproduce.radio import budget as radio_budget
-from cds_experiments.reproduce.radio.study import Outcome, metrics, paper_player, play
+from cds_experiments.reproduce.radio.study import ConfirmedStudy, metrics, paper_player, play
 
 
 def test_the_report_gives_the_prediction_error_and_the_rank(tmp_path, monkeypatch):
@@ -42,6 +42,6 @@ def test_study_confirmation_and_ranking_use_separate_replicates():
     merits = 50.0 + np.indices((3, 3, 3, 3)).sum(axis=0)[..., None] + np.zeros(20)
     merits[..., 5:10] *= 0.9
     merits[0, 0, 0, 1, 10:] = 61
-    outcome = Outcome.of(merits)
+    outcome = ConfirmedStudy.of(merits)
     assert (outcome.choice, outcome.rank) == ((2, 2, 2, 2), 2)
     assert (outcome.error, outcome.loss) == pytest.approx((-0.1, 3))

@@ -15,8 +15,9 @@ from cds_gym.perception import VoronoiPerceptor
 from cds_gym.spec import HOLD, RAISE_FOCUS
 
 
-def test_it_separates_two_spirals():
-    assert error(VoronoiPerceptor(0, 2).fit(*spirals(4000, 1)), spirals(20_000, 2)) < 0.02
+@pytest.mark.parametrize("seed", range(1, 6))
+def test_it_separates_two_spirals(seed):
+    assert error(VoronoiPerceptor(0, 2).fit(*spirals(4000, seed)), spirals(20_000, 0)) < 0.002
 
 
 def test_each_grid_has_the_cells_that_it_is_listed_with():
@@ -32,11 +33,11 @@ def test_settings_are_chosen_without_the_test_error():
 def test_the_reproduction_halves_the_tuned_grids_error_with_a_tenth_of_its_cells(tmp_path, monkeypatch):
     monkeypatch.setattr(scann, "CHANNELS", ["volterra"])
     page = Page(tmp_path, "SCANN")
-    scann.add_receivers(page, scann.Effort((2, 32), (2, 32), held_out=100, repeats=1, steps=0, seeds=1))
+    scann.add_receivers(page, scann.Effort((2, 32), (2, 32), held_out=100, repeats=5, steps=0, seeds=1))
     duels = pd.read_csv(tmp_path / "tables" / "against-the-grid.csv").query("symbols == 4032")
     assert len(duels) == 2
     assert (duels["Voronoi cells"] <= duels["grid cells"] / 10).all()
-    assert (duels["Voronoi error"] <= duels["grid error"] / 2).all()
+    assert (duels["worst ratio"] <= 0.5).all()
 
 
 @pytest.mark.parametrize("env_id", ["FiberOFDM-v0", "NGNLE-v0"])

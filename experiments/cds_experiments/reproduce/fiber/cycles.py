@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cds_agents.link.executive import Executive, Mode, Percept
-from cds_experiments.reproduce.fiber.study import PERCEPTORS, Model, Study
+from cds_experiments.reproduce.fiber.study import PERCEPTORS, Measurements, Model
 from cds_gym.control.rules import ControlRules
 from cds_gym.fiber.env import RATES_GBPS, START_GBPS
 from cds_gym.perception import ModelLibrary
@@ -28,14 +28,12 @@ class Cycle:
     decoded: bool
     mode: Mode
     reward: float
-    virtual: (
-        np.ndarray
-    )  # rate, predicted error rate and internal reward of the present and each virtual action
+    virtual: np.ndarray  # rate, predicted error rate and internal reward: now, and for each virtual action
     seconds: float  # of perception, without propagation
 
 
 @dataclass(frozen=True)
-class Run:
+class Trajectory:
     """The cycles of one perceptor."""
 
     kind: str
@@ -57,7 +55,7 @@ class Run:
         return sorted(first.values(), key=lambda cycle: cycle.number)
 
 
-def run_cycles(study: Study, kind: str) -> Run:
+def run_cycles(study: Measurements, kind: str) -> Trajectory:
     """Run until steady state or the study's limit on cycles, and save the model library."""
     rules = ControlRules(RATES_GBPS, START_GBPS, "Gb/s", max_focus=PERCEPTORS[kind]().max_focus)
     executive, library = Executive(rules), ModelLibrary()
@@ -80,9 +78,7 @@ def run_cycles(study: Study, kind: str) -> Run:
             percept = Percept(index, focus, False, float(errors.mean()), np.nan, np.nan, np.nan, np.nan)
         action = executive.decide(percept)
         prospects = executive.prospects if decoded else []
-        virtual = np.array([(p.rate, p.error, executive.internal_reward(p)) for p in prospects]).reshape(
-            -1, 3
-        )
+        virtual = np.array([(p.rate, p.error, executive.internal_reward(p)) for p in prospects])
         outcome = (errors, decoded, executive.mode, executive.reward, virtual, seconds)
         cycles.append(
             Cycle(number, rate, focus, previous, study.score(previous, rate)["errors"], fresh, *outcome)
@@ -95,11 +91,11 @@ def run_cycles(study: Study, kind: str) -> Run:
         else:
             index += action - HOLD
     library.save(study.folder / f"{kind}-models.npz")
-    return Run(kind, cycles)
+    return Trajectory(kind, cycles)
 
 
 def _perceive(
-    study: Study, library: ModelLibrary, own: Model, threshold: float
+    study: Measurements, library: ModelLibrary, own: Model, threshold: float
 ) -> tuple[Model | None, Model | None, float]:
     """Lines 3 to 14: the model that decides first, the rate's own if it has one now, and the seconds."""
     if library.get(own.rate, own.focus) is not None:

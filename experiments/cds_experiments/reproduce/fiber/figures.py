@@ -7,14 +7,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from cds_experiments.report.style import COLOURS, new_figure
-from cds_experiments.reproduce.fiber.cycles import RULES, Cycle, Run
+from cds_experiments.reproduce.fiber.cycles import RULES, Cycle, Trajectory
 from cds_experiments.reproduce.fiber.remedies import RATE_GBPS
-from cds_experiments.reproduce.fiber.study import Study
+from cds_experiments.reproduce.fiber.study import Measurements
 
 _MOST_CURVES = 8
 
 
-def conventional_sweeps(study: Study, runs: list[Run]) -> Figure:
+def conventional_sweeps(study: Measurements, runs: list[Trajectory]) -> Figure:
     """Figure 9: BER against launch power without a perceptor."""
     figure, panel = new_figure(size=(6.5, 4))
     rates = sorted({RATE_GBPS} | {cycle.rate for run in runs for cycle in run.cycles})
@@ -26,7 +26,7 @@ def conventional_sweeps(study: Study, runs: list[Run]) -> Figure:
     return figure
 
 
-def cycle_sweeps(study: Study, runs: list[Run], focused: bool) -> Figure:
+def cycle_sweeps(study: Measurements, runs: list[Trajectory], focused: bool) -> Figure:
     """Figures 10 and 12: BER against launch power in each cycle, with the previous and the fresh model."""
     figure, panels = new_figure(1, len(runs), size=(10, 5))
     for run, panel in zip(runs, panels, strict=True):
@@ -43,7 +43,7 @@ def cycle_sweeps(study: Study, runs: list[Run], focused: bool) -> Figure:
     return figure
 
 
-def virtual_actions(runs: list[Run], focused: bool) -> Figure:
+def virtual_actions(runs: list[Trajectory], focused: bool) -> Figure:
     """Figures 11 and 13: the internal reward and the BER that each cycle predicts for higher rates."""
     figure, panels = new_figure(2, len(runs), size=(10, 7), sharex="col")
     for run, (rewards, errors) in zip(runs, panels.T, strict=True):
@@ -60,7 +60,7 @@ def virtual_actions(runs: list[Run], focused: bool) -> Figure:
     return figure
 
 
-def learning_curves(runs: list[Run]) -> Figure:
+def learning_curves(runs: list[Trajectory]) -> Figure:
     """Figure 14, with the rate above it."""
     figure, panels = new_figure(3, len(runs), size=(10, 7), sharex="col", sharey="row")
     for run, (rates, rewards, errors) in zip(runs, panels.T, strict=True):
@@ -87,7 +87,7 @@ def learning_curves(runs: list[Run]) -> Figure:
     return figure
 
 
-def _shown(run: Run, focused: bool) -> list[tuple[str, Cycle]]:
+def _shown(run: Trajectory, focused: bool) -> list[tuple[str, Cycle]]:
     cycles = [cycle for cycle in run.first_visits() if (cycle.focus > 0) == focused]
     return [(COLOURS[index % len(COLOURS)], cycle) for index, cycle in enumerate(cycles)]
 

@@ -13,8 +13,8 @@ from cds_experiments.analysis import Interval, interval
 from cds_experiments.reproduce.fiber.study import (
     GROUPS,
     LINK,
+    Measurements,
     Model,
-    Study,
     Use,
     error_interval,
     error_rates,
@@ -37,6 +37,7 @@ FORMATS = {"launch dBm": "+.1f", "BER": ".2e", "Q gain dB": ".2f", "SNR dB": ".2
 _PERCEPTORS = (("grid", 0), ("grid", 1), ("sequence", 1), ("sequence", 2), ("sequence", 4))
 _SEARCHED_DBM = np.arange(3.0, 13.0)
 _FILTER = 4 * (math.log2(BLOCK_SAMPLES) + 1)  # real products a sample: two radix-2 FFTs and the response
+_DEMODULATOR = 2 * ofdm.FFT_SIZE * math.log2(ofdm.FFT_SIZE)  # a frame's FFT
 _KERR = 7  # power, scale and rotation, with the exponential from a table
 _BRANCH = 20  # of the sequence perceptor's trellis, forwards and backwards
 
@@ -51,9 +52,7 @@ def q_gain(errors: np.ndarray, baseline: np.ndarray) -> Interval:
 def multiplications_per_bit(link: Link = LINK, model: Model | None = None, steps: int = 0) -> float:
     """Real products for each bit in the whole receiver, counted with radix-2 FFTs and an unpruned trellis."""
     per_sample = _FILTER + link.spans * steps * (_FILTER + _KERR)
-    per_frame = per_sample * (ofdm.FFT_SIZE + link.guard_samples) + 2 * ofdm.FFT_SIZE * math.log2(
-        ofdm.FFT_SIZE
-    )
+    per_frame = per_sample * (ofdm.FFT_SIZE + link.guard_samples) + _DEMODULATOR
     per_symbol = 4  # the equaliser
     if model and model.kind == "grid":
         per_symbol += 2 * (model.focus + 1)
@@ -62,7 +61,7 @@ def multiplications_per_bit(link: Link = LINK, model: Model | None = None, steps
     return per_frame / ofdm.BITS_PER_FRAME + per_symbol / BITS_PER_SYMBOL
 
 
-def remedies(study: Study) -> pd.DataFrame:
+def remedies(study: Measurements) -> pd.DataFrame:
     """A row for each receiver."""
     usual_dbm, baseline = power_dbm(RATE_GBPS), study.score(None, RATE_GBPS, Use.CONFIRM)["errors"]
     rows = []
@@ -95,7 +94,7 @@ def remedies(study: Study) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns)
 
 
-def backpropagation_seconds(study: Study) -> float:
+def backpropagation_seconds(study: Measurements) -> float:
     """The processor time to backpropagate the scoring frames with the paper's steps."""
 
     def compute() -> dict[str, Any]:

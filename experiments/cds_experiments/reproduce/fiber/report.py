@@ -8,14 +8,14 @@ import pandas as pd
 from cds_experiments.report.html_page import Page
 from cds_experiments.reproduce.fiber import figures
 from cds_experiments.reproduce.fiber.claims import REACH_GBPS, claims, reach
-from cds_experiments.reproduce.fiber.cycles import Run, run_cycles
+from cds_experiments.reproduce.fiber.cycles import Trajectory, run_cycles
 from cds_experiments.reproduce.fiber.remedies import FORMATS, RATE_GBPS, remedies
 from cds_experiments.reproduce.fiber.study import (
     FULL,
     LINK,
     PERCEPTORS,
+    Measurements,
     Sizes,
-    Study,
     error_interval,
     power_dbm,
 )
@@ -37,7 +37,9 @@ def reproduce(out: str | Path, sizes: Sizes = FULL) -> tuple[Path, pd.DataFrame]
     settings = {"sizes": asdict(sizes), "link": asdict(LINK), "perceptors": versions}
     with claim(out, "reproduce fiber", settings) as folder, progress_bars() as bars:
         task = bars.add_task("", total=None)
-        study = Study(folder, sizes, lambda name: bars.update(task, description=f"{name:<48}", advance=1))
+        study = Measurements(
+            folder, sizes, lambda name: bars.update(task, description=f"{name:<48}", advance=1)
+        )
         runs = [run_cycles(study, kind) for kind in PERCEPTORS]
         receivers = remedies(study)
         table = claims(study, runs, receivers)
@@ -46,7 +48,9 @@ def reproduce(out: str | Path, sizes: Sizes = FULL) -> tuple[Path, pd.DataFrame]
     return report, table
 
 
-def _write_report(study: Study, runs: list[Run], table: pd.DataFrame, receivers: pd.DataFrame) -> Path:
+def _write_report(
+    study: Measurements, runs: list[Trajectory], table: pd.DataFrame, receivers: pd.DataFrame
+) -> Path:
     sizes = study.sizes
     page = Page(
         study.folder,
@@ -109,7 +113,7 @@ def _write_report(study: Study, runs: list[Run], table: pd.DataFrame, receivers:
     return page.write()
 
 
-def _cycle_table(run: Run) -> pd.DataFrame:
+def _cycle_table(run: Trajectory) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "cycle": cycle.number,

@@ -87,7 +87,7 @@ def timed(work: Callable[[], Any]) -> tuple[Any, float]:
     return work(), time.process_time() - start
 
 
-class Study:
+class Measurements:
     """Frames, models and scores on the paper's link. Both perceptors share each rate's frames."""
 
     def __init__(self, folder: Path, sizes: Sizes, announce: Callable[[str], None]) -> None:

@@ -20,9 +20,8 @@ def cross_validate(scenario: Scenario, name: str, seed: int, steps: int) -> dict
     """Each instance's `choices`, by an agent that played `steps` tasks of the other folds."""
     choices = np.zeros(len(scenario.instances), int)
     for fold in np.unique(scenario.folds[0]).tolist():
-        source = EnvSource(
-            "AlgorithmSelection-v0", {"source": scenario, "fold": fold, "validation_fold": False}
-        )
+        settings = {"source": scenario, "fold": fold, "validation_fold": False}
+        source = EnvSource("AlgorithmSelection-v0", settings)
         agent = resolve_name(AGENTS[name])(source.make("train"), seed)
         agent.learn(Trainer(source, seed), steps)
         held_out = Instances(scenario, "test", fold, validate=False)

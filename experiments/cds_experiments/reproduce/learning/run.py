@@ -1,6 +1,5 @@
 """`cds-gym reproduce learning`: cognitive learning for algorithm and hyper-parameter selection."""
 
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -9,21 +8,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from cds_experiments.report.html_page import Page
-from cds_experiments.reproduce.learning import aslib as learning_aslib
-from cds_experiments.reproduce.learning import report as learning_report
-from cds_experiments.reproduce.learning.report import Outcomes
-from cds_experiments.reproduce.learning.studies import (
-    LEARNERS,
-    META_EXAMPLES,
-    PORTFOLIOS,
-    REFERENCES,
-    WRONG_SHARES,
-    Study,
-    bad_labels,
-    change,
-    run_study,
-    self_learning,
-)
+from cds_experiments.reproduce.learning.aslib import SELECTORS, cross_validate, training_steps
+from cds_experiments.reproduce.learning.report import Outcomes, fill
+from cds_experiments.reproduce.learning.studies import PORTFOLIOS, run_studies
 from cds_experiments.runner.folder import claim, fresh_folder, piece
 from cds_gym._support.progress import track
 from cds_gym.selection.aslib.scenario import Scenario, read_aslib
@@ -56,7 +43,7 @@ def reproduce(
         jobs = [(portfolio, seed) for portfolio in portfolios for seed in range(seeds)]
         runs = {
             (portfolio, seed): piece(
-                folder, f"{portfolio}-{seed}", partial(_run, table, portfolio, seed, quick)
+                folder, f"{portfolio}-{seed}", partial(run_studies, table, portfolio, seed, quick)
             )
             for portfolio, seed in track(jobs, "the three studies")
         }
@@ -68,7 +55,7 @@ def reproduce(
         }
         gaps = [(scenario, _cross_validate(folder, scenario, quick)) for scenario in scenarios]
         page = Page(folder, "Cognitive learning", SUMMARY)
-        findings = learning_report.fill(page, table, outcomes, gaps)
+        findings = fill(page, table, outcomes, gaps)
         return page.write(), findings
 
 
@@ -83,44 +70,17 @@ def _read_table(path: Path) -> Table:
 
 
 def _read_scenarios(folder: Path) -> list[Scenario]:
-    inside = sorted(path.parent for path in folder.glob("*/description.txt"))
-    return [
-        read_aslib(path)
-        for path in ([folder] if (folder / "description.txt").exists() else inside or [folder])
-    ]
-
-
-def _run(table: Table, portfolio: str, seed: int, quick: bool) -> dict[str, np.ndarray]:
-    """Every study and agent for one seed, under the keys "study/agent/array"."""
-
-    def shortened(study: Study) -> Study:
-        return replace(study, tests=study.tests[:4]) if quick else study
-
-    everyone = (*LEARNERS, "meta-learning", *REFERENCES)
-    plan = [("change", name, name, change(seed)) for name in everyone]
-    plan += [("self", name, name, shortened(self_learning())) for name in (*LEARNERS, *REFERENCES)]
-    plan += [
-        ("self", f"meta-learning ({n})", "meta-learning", shortened(self_learning(n))) for n in META_EXAMPLES
-    ]
-    plan += [
-        (f"wrong {share:.0%}", name, name, shortened(bad_labels(share)))
-        for share in WRONG_SHARES
-        for name in everyone
-    ]
-    return {
-        f"{title}/{label}/{key}": values
-        for title, label, name, study in plan
-        for key, values in run_study(table, portfolio, study, name, seed).items()
-    }
+    described = [*folder.glob("description.txt")] or sorted(folder.glob("*/description.txt"))
+    return [read_aslib(path.parent) for path in described] or [read_aslib(folder)]
 
 
 def _cross_validate(folder: Path, scenario: Scenario, quick: bool) -> dict[str, np.ndarray]:
     """Each agent's choices, [seeds, instances]."""
-    steps = learning_aslib.training_steps(scenario) // (4 if quick else 1)
-    jobs = [(name, seed) for name in learning_aslib.SELECTORS for seed in range(1 if quick else 3)]
+    steps = training_steps(scenario) // (4 if quick else 1)
+    jobs = [(name, seed) for name in SELECTORS for seed in range(1 if quick else 3)]
     choices: dict[str, list[np.ndarray]] = {}
     for name, seed in track(jobs, scenario.name):
-        work = partial(learning_aslib.cross_validate, scenario, name, seed, steps)
+        work = partial(cross_validate, scenario, name, seed, steps)
         file = f"aslib-{joblib.hash(vars(scenario))}-{name}-{seed}"
         choices.setdefault(name, []).append(piece(folder, file, work)["choices"])
     return {name: np.array(rows) for name, rows in choices.items()}

@@ -1,9 +1,7 @@
 """The cognitive learning paper's three studies, with every test scored on held-out signals."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pkgutil import resolve_name
-from typing import Any
 
 import numpy as np
 
@@ -35,7 +33,7 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Study:
+class Curriculum:
     """Labelled cases to start from, then tests. After each test but the last, its stage is played."""
 
     taught: Stage
@@ -43,12 +41,12 @@ class Study:
     wrong_labels: float = 0.0
 
 
-def self_learning(examples: int = 10) -> Study:
+def self_learning(examples: int = 10) -> Curriculum:
     """Section III-A, which counts cases for each of the five data sets."""
-    return Study(Stage(5 * examples), tuple(Stage(5 * cases) for cases in (10, 10, 30, 40, 200, 200)))
+    return Curriculum(Stage(5 * examples), tuple(Stage(5 * cases) for cases in (10, 10, 30, 40, 200, 200)))
 
 
-def change(seed: int) -> Study:
+def change(seed: int) -> Curriculum:
     """Section III-B: the priority changes at test 3 and the data set at test 11.
 
     The paper does not name the new data set, so seeds take turns. Dataset 2 is left out: at −16 dB most
@@ -60,12 +58,12 @@ def change(seed: int) -> Study:
     tests = [
         before if test < CHANGES[0] else new_task if test < CHANGES[1] else new_data for test in range(1, 21)
     ]
-    return Study(replace(before, cases=100), tuple(tests))
+    return Curriculum(replace(before, cases=100), tuple(tests))
 
 
-def bad_labels(share: float) -> Study:
+def bad_labels(share: float) -> Curriculum:
     """Section III-C: `share` of the starting labels name a wrong choice."""
-    return Study(Stage(100), (Stage(50),) * 10, share)
+    return Curriculum(Stage(100), (Stage(50),) * 10, share)
 
 
 def _draw(workload: Recognition, stages: list[Stage], rng: np.random.Generator) -> Tasks:
@@ -79,7 +77,7 @@ def _draw(workload: Recognition, stages: list[Stage], rng: np.random.Generator) 
     return workload.tasks(np.concatenate(rows), np.concatenate(time_first), deadlines_s)
 
 
-def _labels(tasks: Tasks, study: Study, rng: np.random.Generator) -> np.ndarray:
+def _labels(tasks: Tasks, study: Curriculum, rng: np.random.Generator) -> np.ndarray:
     """The best choices, with the study's share changed to ones that are wrong beyond measuring error."""
     count = study.taught.cases
     labels, wrong = tasks.rewards[:count].argmax(axis=1), ~tasks.right[:count]
@@ -102,13 +100,7 @@ def _play(env: AlgorithmSelectionEnv, agent: Selector, observation: np.ndarray, 
 
 
 def run_study(
-    table: Table,
-    portfolio: str,
-    study: Study,
-    name: str,
-    seed: int,
-    split: str = "test",
-    settings: Mapping[str, Any] | None = None,
+    table: Table, portfolio: str, study: Curriculum, name: str, seed: int, split: str = "test"
 ) -> dict[str, np.ndarray]:
     """One agent's `scores` [tests, METRICS], and the share of taught labels that are `wrong` at each test.
 
@@ -125,7 +117,7 @@ def run_study(
         weights = choices.mean(axis=0) if name == "random" else choices[tasks.rewards.mean(axis=0).argmax()]
         return {"scores": np.array([_score(probe, weights) for probe in probes])}
 
-    agent: Selector = resolve_name(AGENTS[name])(env, seed, **(settings or {}))
+    agent: Selector = resolve_name(AGENTS[name])(env, seed)
     labels = _labels(tasks, study, label_rng)
     observation, _ = env.reset(options={"tasks": tasks})
     for label in labels:
@@ -139,3 +131,27 @@ def run_study(
         if number < len(probes) and not agent.frozen:
             observation = _play(env, agent, observation, stage.cases)
     return {"scores": np.array(scores), "wrong": np.array(wrong)}
+
+
+def run_studies(table: Table, portfolio: str, seed: int, quick: bool) -> dict[str, np.ndarray]:
+    """Every study and agent for one seed, under the keys "study/agent/array"."""
+
+    def shortened(study: Curriculum) -> Curriculum:
+        return replace(study, tests=study.tests[:4]) if quick else study
+
+    everyone = (*LEARNERS, "meta-learning", *REFERENCES)
+    plan = [("change", name, name, change(seed)) for name in everyone]
+    plan += [("self", name, name, shortened(self_learning())) for name in (*LEARNERS, *REFERENCES)]
+    plan += [
+        ("self", f"meta-learning ({n})", "meta-learning", shortened(self_learning(n))) for n in META_EXAMPLES
+    ]
+    plan += [
+        (f"wrong {share:.0%}", name, name, shortened(bad_labels(share)))
+        for share in WRONG_SHARES
+        for name in everyone
+    ]
+    return {
+        f"{title}/{label}/{key}": values
+        for title, label, name, study in plan
+        for key, values in run_study(table, portfolio, study, name, seed).items()
+    }

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from cds_experiments.analysis import interval
 from cds_experiments.report.style import COLOURS, new_figure
-from cds_experiments.reproduce.radio.study import ALL_SETTINGS, L9, METRICS, Outcome
+from cds_experiments.reproduce.radio.study import ALL_SETTINGS, L9, METRICS, ConfirmedStudy
 from cds_experiments.runner.rollout import Rollout
 from cds_experiments.taguchi import figure_of_merit
 
@@ -49,7 +49,7 @@ def kiviat_charts(runs: Mapping[str, np.ndarray]) -> Figure:
     return figure
 
 
-def ranking(outcome: Outcome) -> Figure:
+def ranking(outcome: ConfirmedStudy) -> Figure:
     """All 81 settings from best to worst, beside what the L9 study predicted for each."""
     figure, axes = new_figure(size=(8.0, 4.0))
     settings = [tuple(levels) for levels in ALL_SETTINGS[np.argsort(-outcome.means.ravel(), kind="stable")]]

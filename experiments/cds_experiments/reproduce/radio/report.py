@@ -9,7 +9,7 @@ import pandas as pd
 from cds_experiments.analysis import interval, paired_difference
 from cds_experiments.report.html_page import Page
 from cds_experiments.report.taguchi import add_study, levels_frame, settings_text
-from cds_experiments.reproduce.radio import figures as radio_figures
+from cds_experiments.reproduce.radio import figures, study
 from cds_experiments.reproduce.radio.budget import add_budgets, measure_budgets
 from cds_experiments.reproduce.radio.study import (
     ALL_SETTINGS,
@@ -17,11 +17,7 @@ from cds_experiments.reproduce.radio.study import (
     L9,
     METRICS,
     REPLICATES,
-    SHAPE,
-    Outcome,
-    metrics,
-    paper_player,
-    play,
+    ConfirmedStudy,
 )
 from cds_experiments.runner.folder import claim, piece
 from cds_experiments.runner.rollout import Player
@@ -39,15 +35,15 @@ def reproduce(out: str | Path, quick: bool = False, budgets: bool = False) -> tu
     """
     replicates = 20 if quick else 100
     with claim(out, "reproduce radio", {"replicates": replicates, "factors": FACTORS}) as folder:
-        player = paper_player()
+        player = study.paper_player()
         measured = np.array(
             [
                 piece(folder, f"setting-{number}", partial(_measure, player, levels, replicates))["metrics"]
                 for number, levels in enumerate(track(ALL_SETTINGS, "all 81 settings"))
             ]
-        ).reshape(*SHAPE, replicates, len(METRICS))
+        ).reshape(*study.SHAPE, replicates, len(METRICS))
         merits = np.apply_along_axis(figure_of_merit, -1, measured)
-        outcomes = [Outcome.of(merits, first) for first in range(0, replicates, 2 * REPLICATES)]
+        outcomes = [ConfirmedStudy.of(merits, first) for first in range(0, replicates, 2 * REPLICATES)]
         findings = _findings(outcomes)
 
         summary = (
@@ -69,19 +65,20 @@ def reproduce(out: str | Path, quick: bool = False, budgets: bool = False) -> tu
 
 
 def _measure(player: Player, levels: np.ndarray, replicates: int) -> dict[str, np.ndarray]:
-    return {"metrics": np.array([metrics(play(player, levels, number)) for number in range(replicates)])}
+    runs = (study.play(player, levels, number) for number in range(replicates))
+    return {"metrics": np.array([*map(study.metrics, runs)])}
 
 
-def _findings(outcomes: list[Outcome]) -> list[str]:
+def _findings(outcomes: list[ConfirmedStudy]) -> list[str]:
     first = outcomes[0]
-    gap = paired_difference(first.others[_best(first)], first.others[first.choice], len(ALL_SETTINGS) - 1)
+    gap = paired_difference(first.others[first.best], first.others[first.choice], len(ALL_SETTINGS) - 1)
     errors, ranks = [abs(outcome.error) for outcome in outcomes], [outcome.rank for outcome in outcomes]
     return [
         f"The L9 study chooses {settings_text(FACTORS, first.choice)}. It predicts a figure of merit of "
         f"{first.study.predict(first.choice)[0]:.1f} and five new runs give {first.confirmation.mean():.1f}: "
         f"an error of {abs(first.error):.1%} (the paper's: {abs(PAPER_ERRORS[0]):.1%}).",
         f"That choice ranks {first.rank} of 81 on {first.others.shape[-1]} further runs of every setting. "
-        f"The best, {settings_text(FACTORS, _best(first))}, leads it by {gap:.2f} points "
+        f"The best, {settings_text(FACTORS, first.best)}, leads it by {gap:.2f} points "
         "(the interval allows for picking the best).",
         f"Over {len(outcomes)} such studies on different seeds, the error has a median of "
         f"{np.median(errors):.1%} ({min(errors):.1%} to {max(errors):.1%}) and the rank a median of "
@@ -89,13 +86,9 @@ def _findings(outcomes: list[Outcome]) -> list[str]:
     ]
 
 
-def _best(outcome: Outcome) -> tuple[int, ...]:
-    return tuple(ALL_SETTINGS[outcome.means.argmax()].tolist())
-
-
-def _add_runs(page: Page, player: Player, outcome: Outcome, measured: np.ndarray) -> None:
+def _add_runs(page: Page, player: Player, outcome: ConfirmedStudy, measured: np.ndarray) -> None:
     page.heading("One run")
-    trace = radio_figures.decision_trace(play(player, L9[0], 0), SCENARIOS["paper"].schedule or (0, 0))
+    trace = figures.decision_trace(study.play(player, L9[0], 0), SCENARIOS["paper"].schedule or (0, 0))
     caption = (
         f"The first run of trial 1 ({settings_text(FACTORS, L9[0])}). Stars are decisions of the genetic "
         "search (GA), dots those of case-based reasoning (CBR). BER is drawn no lower than 1e-20."
@@ -107,10 +100,10 @@ def _add_runs(page: Page, player: Player, outcome: Outcome, measured: np.ndarray
         "and decisions of all 30. The mean BER is on a log scale from 1e-12 to 0.5. Fitness evaluations "
         "stand in for time to action; 100 is a search of the largest size in every cycle."
     )
-    page.figure("kiviat charts", radio_figures.kiviat_charts(runs), caption)
+    page.figure("kiviat charts", figures.kiviat_charts(runs), caption)
 
 
-def _add_confirmation(page: Page, outcomes: list[Outcome]) -> None:
+def _add_confirmation(page: Page, outcomes: list[ConfirmedStudy]) -> None:
     first = outcomes[0]
     predicted, confirmed = first.study.predict(first.choice), first.study.measure(first.confirmation)
     table = {
@@ -135,13 +128,13 @@ def _add_confirmation(page: Page, outcomes: list[Outcome]) -> None:
     page.table("repeated studies", studies, caption, {"error": "+.1%", "loss": ".2f"})
 
 
-def _add_all_settings(page: Page, outcome: Outcome, measured: np.ndarray) -> None:
+def _add_all_settings(page: Page, outcome: ConfirmedStudy, measured: np.ndarray) -> None:
     page.heading("All 81 settings")
     caption = (
         f"Means of {outcome.others.shape[-1]} runs that took no part in the study or its confirmation. Four "
         "factors fill the L9, so it cannot see their interactions."
     )
-    page.figure("ranking", radio_figures.ranking(outcome), caption)
+    page.figure("ranking", figures.ranking(outcome), caption)
     table = levels_frame(FACTORS, ALL_SETTINGS).assign(
         mean=[interval(outcome.others[tuple(levels)]) for levels in ALL_SETTINGS],
         predicted=[outcome.study.predict(levels)[0] for levels in ALL_SETTINGS],

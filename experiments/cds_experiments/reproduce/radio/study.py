@@ -57,7 +57,7 @@ def metrics(run: Rollout) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ConfirmedStudy:
     """One L9 study, its confirmation, and all 81 settings on replicates that took no part in them."""
 
     study: Study
@@ -66,7 +66,7 @@ class Outcome:
     others: np.ndarray  # [3, 3, 3, 3, replicates]
 
     @classmethod
-    def of(cls, merits: np.ndarray, first: int = 0) -> "Outcome":
+    def of(cls, merits: np.ndarray, first: int = 0) -> "ConfirmedStudy":
         """From merits, [3, 3, 3, 3, replicates]. The study takes five from `first`, confirmation the next."""
         trials, confirmation, others = np.split(np.roll(merits, -first, -1), [REPLICATES, 2 * REPLICATES], -1)
         study = Study(L9, trials[tuple(L9.T)])
@@ -82,6 +82,11 @@ class Outcome:
     def means(self) -> np.ndarray:
         """The mean figure of merit of each setting, [3, 3, 3, 3]."""
         return self.others.mean(axis=-1)
+
+    @property
+    def best(self) -> tuple[int, ...]:
+        """The levels with the highest mean."""
+        return tuple(ALL_SETTINGS[self.means.argmax()].tolist())
 
     @property
     def rank(self) -> int:

@@ -27,9 +27,8 @@ STYLES: dict[str, dict[str, Any]] = {
 def against_cells(sweep: pd.DataFrame) -> Figure:
     """Test error against cells, a panel for each channel and training size."""
     figure, axes = new_figure(sweep.channel.nunique(), sweep.symbols.nunique(), (10, 6.6), sharey="row")
-    for panel, ((channel, symbols), own) in zip(
-        np.ravel(axes), sweep.groupby(["channel", "symbols"], sort=False), strict=True
-    ):
+    groups = sweep.groupby(["channel", "symbols"], sort=False)
+    for panel, ((channel, symbols), own) in zip(np.ravel(axes), groups, strict=True):
         for method, rows in own[own.cells > 0].groupby("method"):
             # Each point is the best setting in its octave of cells.
             rows = best(rows.assign(octave=np.log2(rows.cells).round()), "octave").sort_values("cells")

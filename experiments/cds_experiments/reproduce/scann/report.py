@@ -13,19 +13,9 @@ from cds_experiments.report.figures import agent_styles, learning_curves
 from cds_experiments.report.html_page import Page
 from cds_experiments.reproduce.scann import figures, scenes
 from cds_experiments.reproduce.scann.receivers import VORONOI
-from cds_experiments.reproduce.scann.sweeps import (
-    CHANNELS,
-    FIBRE,
-    TEST_SEED,
-    TUNING_SEED,
-    Study,
-    best,
-    draw,
-    error,
-)
+from cds_experiments.reproduce.scann.sweeps import CHANNELS, FIBRE, ChannelStudy, best
 from cds_experiments.runner.folder import claim, piece
 from cds_gym._support.progress import track
-from cds_gym.perception import VoronoiPerceptor
 
 CONTROL = ("FiberOFDM-v0", "NGNLE-v0")
 ERRORS = dict.fromkeys(("grid error", "Voronoi error", "validation error", "test error"), ".4f")
@@ -67,7 +57,7 @@ def reproduce(out: str | Path, effort: Effort = FULL) -> tuple[Path, list[str]]:
 
 def add_receivers(page: Page, effort: Effort) -> list[str]:
     """Error against cells and against training size, and the Voronoi perceptor against the tuned grid."""
-    studies = [Study(page.folder, channel, effort.held_out) for channel in CHANNELS]
+    studies = [ChannelStudy(page.folder, channel, effort.held_out) for channel in CHANNELS]
     cases = list(product(studies, effort.sizes))
     sweep = pd.concat([study.sweep(size) for study, size in track(cases, "receivers")], ignore_index=True)
     pairs = list(product(studies, effort.headline_sizes, (1, 3)))
@@ -138,14 +128,8 @@ def add_drift(page: Page) -> list[str]:
 
 def add_cells(page: Page) -> list[str]:
     """The cells on a constellation and on two spirals."""
-    constellation, spirals = draw("volterra", 128, TUNING_SEED), scenes.spirals(4000, TUNING_SEED)
-    on_spirals = VoronoiPerceptor(0, 2, cells=200).fit(*spirals)
-    accuracy = 1 - error(on_spirals, scenes.spirals(50_000, TEST_SEED))
+    pictured, accuracy = scenes.fitted_scenes()
     finding = f"Trained on 4,000 points of two spirals, it decides {accuracy:.2%} of 50,000 others correctly."
-    pictured = {
-        "volterra": (VoronoiPerceptor(0, cells=100).fit(*constellation), constellation[0]),
-        "two spirals": (on_spirals, spirals[0]),
-    }
     page.heading("The cells")
     page.text(finding, highlight=True)
     caption = "Focus 0. Colours are decisions, large dots are centres, and thin lines are the mesh."

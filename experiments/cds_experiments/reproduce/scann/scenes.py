@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cds_experiments.reproduce.scann.sweeps import TEST_SEED, TUNING_SEED, draw
+from cds_experiments.reproduce.scann.sweeps import TEST_SEED, TUNING_SEED, draw, error
 from cds_gym.perception import GridPerceptor, VoronoiPerceptor
 
 BLOCK_FRAMES, BLOCKS, CALM_BLOCKS, FIRST_FRAMES, LATE_BLOCKS = 8, 80, 15, 128, 5
@@ -46,3 +46,12 @@ def spirals(count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     angles, arms = rng.uniform(0, 6 * np.pi, count), rng.integers(2, size=count)
     noise = rng.normal(0, 0.1, count) + 1j * rng.normal(0, 0.1, count)
     return (0.5 + angles / np.pi) * np.exp(1j * (angles + np.pi * arms)) + noise, arms
+
+
+def fitted_scenes() -> tuple[dict[str, tuple[VoronoiPerceptor, np.ndarray]], float]:
+    """Perceptors and their samples, on a constellation and on spirals; and the accuracy on spirals."""
+    constellation, arms = draw("volterra", 128, TUNING_SEED), spirals(4000, TUNING_SEED)
+    on_spirals = VoronoiPerceptor(0, 2, cells=200).fit(*arms)
+    on_constellation = VoronoiPerceptor(0, cells=100).fit(*constellation)
+    scenes = {"volterra": (on_constellation, constellation[0]), "two spirals": (on_spirals, arms[0])}
+    return scenes, 1 - error(on_spirals, spirals(50_000, TEST_SEED))

@@ -40,7 +40,7 @@ def best(sweep: pd.DataFrame, *keys: str) -> pd.DataFrame:
 
 
 @dataclass(frozen=True)
-class Study:
+class ChannelStudy:
     """The measurements on one channel, kept in `folder`. Sizes are in frames."""
 
     folder: Path
@@ -67,9 +67,8 @@ class Study:
         frame = pd.DataFrame(tried).drop(columns="make")
         frame.insert(0, "channel", self.channel)
         frame.insert(1, "symbols", size * FRAME_SYMBOLS)
-        frame[["validation error", "test error"]] = piece(self.folder, f"{self.channel}-{size}", measure)[
-            "errors"
-        ]
+        errors = piece(self.folder, f"{self.channel}-{size}", measure)["errors"]
+        frame[["validation error", "test error"]] = errors
         return frame
 
     def duel(self, size: int, focus: int, repeats: int) -> dict[str, Any]:
