@@ -9,11 +9,10 @@ import numpy as np
 
 from cds_gym import perception
 from cds_gym._support.checks import one_of
+from cds_gym.perception import BUILT_IN
 
 if TYPE_CHECKING:
     from cds_gym.control.setup import Block, Setup
-
-BUILT_IN = {"sequence": "SequencePerceptor", "grid": "GridPerceptor", "voronoi": "VoronoiPerceptor"}
 
 
 def imported(name: str, value: Any) -> Any:

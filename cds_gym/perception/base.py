@@ -14,7 +14,7 @@ from cds_gym._support.checks import number, whole
 from cds_gym._support.storage import load_arrays, save_arrays
 from cds_gym._support.threads import thread_map
 from cds_gym.perception.outliers import tamed
-from cds_gym.perception.samples import Layout, class_means, labelled, numeric
+from cds_gym.perception.samples import Labelled, Layout, class_means, labelled, numeric
 
 MAX_FOCUS = 4
 MAX_POSTERIORS = 2**30  # 4 GB of float32
@@ -37,6 +37,8 @@ class Perceptor(ABC):
 
     version: ClassVar[int] = 1  # raised whenever results change: tables and saved models record it
     max_situations: ClassVar[int] = 256
+
+    samples_per_symbol = 1
 
     layout_: Layout
     counts_: np.ndarray
@@ -65,7 +67,7 @@ class Perceptor(ABC):
 
     def fit(self, received: ArrayLike, sent: ArrayLike) -> Self:
         """Learn a new model from labelled samples."""
-        samples, labels, layout = labelled(received, sent, self.situations)
+        samples, labels, layout = self._training(received, sent, afresh=True)
         self._check(samples)
         samples = tamed(samples, labels)
         self.layout_ = layout
@@ -78,7 +80,7 @@ class Perceptor(ABC):
         """Add labelled samples to the model."""
         if not self.fitted:
             return self.fit(received, sent)
-        samples, labels, layout = labelled(received, sent, self.situations)
+        samples, labels, layout = self._training(received, sent, afresh=False)
         if layout != self.layout_:
             raise ValueError(f"received must be {self.layout_}, as in fit, not {layout}")
         self._check(samples)
@@ -124,7 +126,7 @@ class Perceptor(ABC):
 
     def spread(self, received: ArrayLike, sent: ArrayLike) -> float:
         """The largest standard deviation of a class of these samples (Eq. 17). Needs no model."""
-        samples, labels, _ = labelled(received, sent, self.situations)
+        samples, labels, _ = self._labelled(received, sent)
         samples = tamed(samples, labels)
         residuals = samples - self._centres(samples, labels)
         variances = class_means(residuals * residuals, labels, self.situations)[1]
@@ -133,9 +135,9 @@ class Perceptor(ABC):
     def scaled(self, received: ArrayLike, sent: ArrayLike, factor: float) -> np.ndarray:
         """These samples with each residual about its class mean scaled by `factor` (Eq. 18)."""
         factor = number("factor", factor, 0, 1e6)
-        samples, labels, layout = labelled(received, sent, self.situations)
+        samples, labels, layout = self._labelled(received, sent)
         moved = factor * samples + (1 - factor) * self._centres(tamed(samples, labels), labels)
-        return layout.native(moved).swapaxes(1, 2).reshape(np.shape(received))
+        return layout.received(moved).reshape(np.shape(received))
 
     def arrays(self) -> dict[str, np.ndarray]:
         """The whole model as plain arrays."""
@@ -148,7 +150,7 @@ class Perceptor(ABC):
         """The perceptor that gave these `settings()` and `arrays()`."""
         try:
             self = cls(**settings)
-            self.layout_ = Layout(bool(arrays["layout"][0]), int(arrays["layout"][1]))
+            self.layout_ = Layout(bool(arrays["layout"][0]), *arrays["layout"][1:].tolist())
             self.counts_ = arrays["counts"].reshape(self.situations)
             self.means_ = arrays["means"].reshape(self.situations, self.layout_.axes)
             self._restore(arrays)
@@ -164,6 +166,14 @@ class Perceptor(ABC):
     def load(cls, path: str | Path) -> Self:
         """Read what `save` of this class wrote. Nothing in the file is executed."""
         return cls.from_arrays(*load_arrays(path, cls.__name__, cls.version))
+
+    def _labelled(self, received: ArrayLike, sent: ArrayLike) -> Labelled:
+        """All of the samples, and the label of each."""
+        return labelled(received, sent, self.situations, self.samples_per_symbol)
+
+    def _training(self, received: ArrayLike, sent: ArrayLike, afresh: bool) -> Labelled:
+        """The samples and labels to learn from, for a new model if `afresh`."""
+        return self._labelled(received, sent)
 
     def _check(self, samples: np.ndarray) -> None:  # noqa: B027
         """Refuse training samples that this perceptor cannot take, before the model changes."""

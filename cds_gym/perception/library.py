@@ -12,7 +12,6 @@ from cds_gym._support.storage import load_arrays, save_arrays
 from cds_gym.perception.base import Perceptor
 
 _KIND, _VERSION = "ModelLibrary", 1
-_BUILT_IN = ("GridPerceptor", "SequencePerceptor", "VoronoiPerceptor")
 
 
 class ModelLibrary:
@@ -70,7 +69,7 @@ class ModelLibrary:
         try:
             for index, entry in enumerate(settings["models"]):
                 name, prefix = entry["kind"], f"{index}/"
-                if name not in own and name not in _BUILT_IN:
+                if name not in own and name not in perception.BUILT_IN.values():
                     raise ValueError(f"{path} holds a {name!r}: pass that class in classes")
                 kind = own.get(name) or getattr(perception, name)
                 if entry["version"] != kind.version:

@@ -1,5 +1,6 @@
 """Users' arrays, checked and brought to the one form that the perceptors' loops read."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 from cds_gym._support.kernels import kernel
 
 MAX_AXES = 16
+MAX_SAMPLES_PER_SYMBOL = 8
 MAX_MAGNITUDE = 1e15  # its square still fits a float32
 
 
@@ -44,17 +46,23 @@ class Layout:
 
     is_complex: bool
     dimension: int
+    samples_per_symbol: int = 1
 
     @classmethod
-    def of(cls, received: np.ndarray, label_shape: tuple[int, ...]) -> "Layout":
-        """The layout that makes `received` match labels of the given shape."""
-        is_vector = received.ndim > 1 and received.shape[:-2] + received.shape[-1:] == label_shape
-        if not is_vector and received.shape != label_shape:
+    def of(
+        cls, received: np.ndarray, label_shape: tuple[int, ...], samples_per_symbol: int, any_length: bool
+    ) -> "Layout":
+        """The layout that makes `received` match labels of the given shape, or one stream of `any_length`."""
+        *rows, time = label_shape
+        is_vector = received.ndim == len(label_shape) + 1
+        fits = received.shape[-1] == samples_per_symbol * time or (any_length and math.prod(rows) == 1)
+        if list(received.shape[: -1 - is_vector]) != rows or not fits:
+            rate = f" with {samples_per_symbol} samples for each label," if samples_per_symbol > 1 else ""
             raise ValueError(
-                f"received must have the shape of sent, {label_shape}, or be [..., dimension, time], "
+                f"received must have the shape of sent, {label_shape},{rate} or be [..., dimension, time], "
                 f"not {received.shape}"
             )
-        layout = cls(received.dtype.kind == "c", received.shape[-2] if is_vector else 0)
+        layout = cls(received.dtype.kind == "c", received.shape[-2] if is_vector else 0, samples_per_symbol)
         if layout.axes > MAX_AXES:
             raise ValueError(f"an observation may hold up to {MAX_AXES} real numbers, not {layout.axes}")
         return layout
@@ -66,16 +74,23 @@ class Layout:
     @property
     def axes(self) -> int:
         """Real numbers in one observation."""
-        return max(self.dimension, 1) * (1 + self.is_complex)
+        return max(self.dimension, 1) * (1 + self.is_complex) * self.samples_per_symbol
 
     def frames(self, received: np.ndarray) -> tuple[np.ndarray, tuple[int, ...]]:
-        """`received` as [frames, time, dimension], and the shape of its labels."""
+        """`received` as [frames, time, a symbol's values], and the shape of its labels."""
         wrong_size = self.dimension and received.shape[-2:-1] != (self.dimension,)
         if wrong_size or (received.dtype.kind == "c") != self.is_complex:
             raise ValueError(f"received must be {self}, as in fit, not {received.dtype} {received.shape}")
-        time = received.shape[-1]
-        shape = (*received.shape[:-2], time) if self.dimension else received.shape
-        return received.reshape(-1, max(self.dimension, 1), time).swapaxes(1, 2), shape
+        rate = self.samples_per_symbol
+        if not (time := received.shape[-1] // rate):
+            raise ValueError(f"received must hold a symbol's {rate} samples, not {received.shape[-1]}")
+        shape = (*received.shape[: -2 if self.dimension else -1], time)
+        frames = received[..., : time * rate].reshape(-1, max(self.dimension, 1), time, rate)
+        return frames.transpose(0, 2, 3, 1).reshape(len(frames), time, -1), shape
+
+    def received(self, samples: np.ndarray) -> np.ndarray:
+        """The reverse of `frames` and `samples`, as [frames, dimension, time]."""
+        return self.native(samples).reshape(len(samples), -1, max(self.dimension, 1)).swapaxes(1, 2)
 
     def samples(self, frames: np.ndarray) -> np.ndarray:
         """Frames as float32 [frames, time, axes], real and imaginary parts side by side. May be a view."""
@@ -91,10 +106,19 @@ class Layout:
         return samples.view(np.complex64) if self.is_complex else samples
 
 
-def labelled(received: ArrayLike, sent: ArrayLike, situations: int) -> tuple[np.ndarray, np.ndarray, Layout]:
+Labelled = tuple[np.ndarray, np.ndarray, Layout]
+
+
+def labelled(
+    received: ArrayLike,
+    sent: ArrayLike,
+    situations: int,
+    samples_per_symbol: int = 1,
+    any_length: bool = False,
+) -> Labelled:
     """Checked samples [frames, time, axes], labels [frames, time], and the layout they came in."""
     array, labels = numeric(received), label_frames(sent, situations)
-    layout = Layout.of(array, np.shape(sent))
+    layout = Layout.of(array, np.shape(sent), samples_per_symbol, any_length)
     return layout.samples(layout.frames(array)[0]), labels, layout
 
 

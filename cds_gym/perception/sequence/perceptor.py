@@ -32,6 +32,7 @@ class SequencePerceptor(Perceptor):
 
     version = 1
     max_situations = MAX_STATES
+    least_lookahead_ridge = 0.0  # holds the taps on later samples towards zero
 
     def _check(self, samples: np.ndarray) -> None:
         if samples.shape[1] <= 2 * self.focus:
@@ -91,7 +92,7 @@ class SequencePerceptor(Perceptor):
         labels, length = self.labels_, self.labels_.shape[1]
         self._priors, dependence = transition_priors(labels, self.counts_)
         # Where situations persist, later samples repeat the present one: the trellis would count it twice.
-        self._lookahead_ridge = 10 * dependence**2
+        self._lookahead_ridge = self.least_lookahead_ridge + 10 * dependence**2
         taps = solve(self.products_, self.frames_, length, self._lookahead_ridge)
         filtered = filter_frames(self.samples_, self.origin_, self._sample_filter(taps.samples))
         means = self._class_means().take(labels, axis=0)
