@@ -24,7 +24,7 @@ WRONG_SHARES = (0.0, 0.1, 0.3)
 
 
 @dataclass(frozen=True)
-class Stage:
+class Phase:
     """A number of cases on some of the paper's data sets. `time_first=None` mixes both priorities."""
 
     cases: int
@@ -34,16 +34,16 @@ class Stage:
 
 @dataclass(frozen=True)
 class Curriculum:
-    """Labelled cases to start from, then tests. After each test but the last, its stage is played."""
+    """Labelled cases to start from, then tests. After each test but the last, its phase is played."""
 
-    taught: Stage
-    tests: tuple[Stage, ...]
+    taught: Phase
+    tests: tuple[Phase, ...]
     wrong_labels: float = 0.0
 
 
 def self_learning(examples: int = 10) -> Curriculum:
     """Section III-A, which counts cases for each of the five data sets."""
-    return Curriculum(Stage(5 * examples), tuple(Stage(5 * cases) for cases in (10, 10, 30, 40, 200, 200)))
+    return Curriculum(Phase(5 * examples), tuple(Phase(5 * cases) for cases in (10, 10, 30, 40, 200, 200)))
 
 
 def change(seed: int) -> Curriculum:
@@ -52,7 +52,7 @@ def change(seed: int) -> Curriculum:
     The paper does not name the new data set, so seeds take turns. Dataset 2 is left out: at −16 dB most
     choices are within measuring error of each other, which would flatter every agent.
     """
-    before = Stage(20, ("dataset1",), time_first=True)
+    before = Phase(20, ("dataset1",), time_first=True)
     new_task = replace(before, time_first=False)
     new_data = replace(new_task, data_sets=(f"dataset{3 + seed % 3}",))
     tests = [
@@ -63,16 +63,16 @@ def change(seed: int) -> Curriculum:
 
 def bad_labels(share: float) -> Curriculum:
     """Section III-C: `share` of the starting labels name a wrong choice."""
-    return Curriculum(Stage(100), (Stage(50),) * 10, share)
+    return Curriculum(Phase(100), (Phase(50),) * 10, share)
 
 
-def _draw(workload: Recognition, stages: list[Stage], rng: np.random.Generator) -> Tasks:
+def _draw(workload: Recognition, phases: list[Phase], rng: np.random.Generator) -> Tasks:
     rows, time_first = [], []
-    for stage in stages:
+    for phase in phases:
         rows.append(
-            rng.choice(np.concatenate([workload.named(name) for name in stage.data_sets]), stage.cases)
+            rng.choice(np.concatenate([workload.named(name) for name in phase.data_sets]), phase.cases)
         )
-        time_first.append(rng.random(stage.cases) < (0.5 if stage.time_first is None else stage.time_first))
+        time_first.append(rng.random(phase.cases) < (0.5 if phase.time_first is None else phase.time_first))
     deadlines_s = workload.draw_deadlines(rng, sum(map(len, rows)))
     return workload.tasks(np.concatenate(rows), np.concatenate(time_first), deadlines_s)
 
@@ -110,7 +110,7 @@ def run_study(
     env = AlgorithmSelectionEnv(table, "train", portfolio)
     probe_rng, task_rng, label_rng = np.random.default_rng(seed).spawn(3)
     held_out = Recognition(table, split, portfolio)
-    probes = [_draw(held_out, [replace(stage, cases=PROBES)], probe_rng) for stage in study.tests]
+    probes = [_draw(held_out, [replace(phase, cases=PROBES)], probe_rng) for phase in study.tests]
     tasks = _draw(Recognition(table, "train", portfolio), [study.taught, *study.tests], task_rng)
     choices = np.eye(len(env.rules.choices))
     if name in REFERENCES:
@@ -125,11 +125,11 @@ def run_study(
     agent.teach(tasks.observations[: len(labels)], labels)
     agent.evaluate_past = env.evaluate_past
     scores, wrong = [], []
-    for number, (stage, probe) in enumerate(zip(study.tests, probes, strict=True), 1):
+    for number, (phase, probe) in enumerate(zip(study.tests, probes, strict=True), 1):
         scores.append(_score(probe, choices[agent.scores(probe.observations).argmax(axis=1)]))
         wrong.append(1 - tasks.right[np.arange(len(labels)), agent.cases.labels()[: len(labels)]].mean())
         if number < len(probes) and not agent.frozen:
-            observation = _play(env, agent, observation, stage.cases)
+            observation = _play(env, agent, observation, phase.cases)
     return {"scores": np.array(scores), "wrong": np.array(wrong)}
 
 
