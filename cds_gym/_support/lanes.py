@@ -152,18 +152,6 @@ def shuffler(*order: int) -> Any:
     return _operation(_LanesType(len(order)))(lambda builder, a, b: _pick(builder, a, b, order))
 
 
-@intrinsic
-def unpack(_: Any, lanes: Any) -> Any:
-    """The lanes as a tuple of numbers."""
-    result = types.UniTuple(types.float32, lanes.width)
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        numbers = [builder.extract_element(values[0], _INT(lane)) for lane in range(lanes.width)]
-        return context.make_tuple(builder, result, numbers)
-
-    return result(lanes), generate
-
-
 @_operation()
 def if_greater(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     """`np.where(a > b, then, otherwise)`."""

@@ -1,34 +1,35 @@
 """The rules of one perception-action cycle, compiled.
 
-Their order is `command`, `advance`, `meet_channel`, a measurement, `settle` and `outcome`.
+Their order is `command`, `advance`, `meet_channel`, a measurement, `settle`, `observe` and `outcome`.
 Every fidelity, the single and the vector environment, and the oracle run these same functions.
 """
 
+import inspect
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
-from numpy import float32, uint32, uint64
+from numpy import float32, uint64
 
 from cds_gym._support import kernels
 from cds_gym._support.kernels import exact, random_bits
-from cds_gym._support.pages import row_reader
-from cds_gym.control.records import record
 from cds_gym.control.rules import ACK_DELAY, ERROR_SPAN
 from cds_gym.spec import Field
 
+
+def record(**fields: object) -> np.dtype:
+    """An aligned record type. Its fields are attributes, also with the compiler off."""
+    return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))  # type: ignore[arg-type]
+
+
 MEASURED = ("error", "estimate", "near", "far", "doubt", "spread")  # doubt is 1 − assurance factor
 STATE = record(
-    seed_low="u4",
-    seed_high="u4",
+    seed="u8",
+    key="u8",  # of this episode's random streams
     episode="u4",
-    key_low="u4",  # of this episode's random streams
-    key_high="u4",
     cycle="i4",  # 0 is the unscored cycle that a reset runs
     setting="u4",
-    # Copies from that setting, so that the vectorised loops need not gather them.
-    focus="i4",
-    **dict.fromkeys(("gain", "log_threshold", "rate_field", "focus_field", "power_field"), "f4"),
+    log_threshold="f4",  # that setting's
     price_share="f4",
     # The hidden channel: a route, and where it stands in the scenario's two ranges, from 0 to 1.
     route="u4",
@@ -39,16 +40,19 @@ STATE = record(
     memory="f4",
     model_noise="f4",
     model_memory="f4",
+    # Where those lie in a table: the cell below them, how far past it on each axis, and what it holds there.
+    cell="u4",
+    nearest_node="u4",
+    **dict.fromkeys(("noise_part", "memory_part", "noise_gap_part", "memory_gap_part"), "f4"),
+    at_noise_gaps=("f4", 16),  # eight columns at the noise gap below, and at the one above
     # What the fidelity measured of the block, each as a log10: MEASURED, in its order.
     **dict.fromkeys(MEASURED, "f4"),
     assurance="f4",
-    reward="f4",
-    error_rate="f4",
+    assurance_change="f4",
     history="u4",  # bit i: whether the block of i cycles ago decoded
-    switched="u4",
-    rerouted="u4",
+    switched="?",
+    rerouted="?",
 )
-state_row = row_reader(STATE)
 
 SPREAD_SPAN = 6.0
 PATH, JUMP, SAMPLING, PRICE = range(4)  # a cycle's random streams
@@ -57,18 +61,13 @@ NORMALS = np.array(
     [NormalDist().inv_cdf((i + 0.5) / 2**_NORMAL_BITS) for i in range(2**_NORMAL_BITS)], float32
 )
 _LOG2_10, _LOG10_2 = float32(np.log2(10)), float32(np.log10(2))
-_exp2, _log2 = exact(kernels.exp2.py_func), exact(kernels.log2.py_func)
-
-
-@exact
-def _joined(low: uint32, high: uint32) -> uint64:
-    return uint64(low) | uint64(high) << uint64(32)
+_exp2, _log2 = (exact(inspect.unwrap(function)) for function in (kernels.exp2, kernels.log2))
 
 
 @exact
 def draw(state: Any, stream: int) -> uint64:
     """64 random bits that depend on the seed, episode, cycle and stream alone."""
-    return random_bits(_joined(state.key_low, state.key_high), 4 * state.cycle + stream)
+    return random_bits(state.key, 4 * state.cycle + stream)
 
 
 @exact
@@ -119,8 +118,7 @@ def channel_point(
 def command(constants: Any, settings: np.ndarray, state: Any, action: int) -> None:
     """Apply `action`. After an episode's last cycle, begin the next episode instead."""
     if state.cycle == constants.cycles:
-        key = random_bits(_joined(state.seed_low, state.seed_high), state.episode)
-        state.key_low, state.key_high = uint32(key), uint32(key >> uint64(32))
+        state.key = random_bits(state.seed, state.episode)
         state.episode += 1
         state.cycle, state.setting, state.switched = 0, constants.start, False
         state.price_share = _share(draw(state, PRICE), 0)
@@ -130,10 +128,7 @@ def command(constants: Any, settings: np.ndarray, state: Any, action: int) -> No
         state.cycle += 1
         state.setting = before.after[uint64(action)]
         state.switched = settings[state.setting].rate_index != before.rate_index
-    setting = settings[state.setting]
-    state.focus, state.gain, state.log_threshold = setting.focus, setting.gain, setting.log_threshold
-    state.rate_field, state.focus_field = setting.rate_field, setting.focus_field
-    state.power_field = setting.power_field
+    state.log_threshold = settings[state.setting].log_threshold
 
 
 @exact
@@ -170,38 +165,43 @@ def _cut(value: float32, span: float) -> float32:
 
 
 @exact
-def settle(constants: Any, state: Any, observation: np.ndarray) -> None:
-    """Fill every field of `observation` from the measured block, and work out the reward."""
-    decoded = decodes(state)
+def settle(state: Any) -> None:
+    """Remember the measured block's assurance factor, and whether it decoded."""
     assurance = max(float32(1) - _exp2(state.doubt * _LOG2_10), float32(0))
     scored = state.cycle > 0
-    change = assurance - state.assurance if scored else float32(0)
+    state.assurance_change = assurance - state.assurance if scored else float32(0)
     state.assurance = assurance
-    state.history = np.int32(state.history) * 2 * scored + decoded
+    state.history = (state.history * 2 * scored + decodes(state)) & (2 ** (ACK_DELAY + 1) - 1)
 
-    shown = float32(not constants.ack)
-    observation[Field.RATE.value] = state.rate_field
-    observation[Field.FOCUS.value] = state.focus_field
-    observation[Field.ERROR.value] = shown * _cut(state.estimate - state.log_threshold, ERROR_SPAN)
-    observation[Field.DECODED.value] = (state.history >> (ACK_DELAY if constants.ack else 0)) & 1
-    observation[Field.ASSURANCE.value] = shown * assurance
-    observation[Field.ASSURANCE_CHANGE.value] = shown * change
-    observation[Field.SPREAD.value] = shown * _cut(state.spread, SPREAD_SPAN)
-    observation[Field.PREDICTED_NEAR.value] = shown * _cut(state.near - state.log_threshold, ERROR_SPAN)
-    observation[Field.PREDICTED_FAR.value] = shown * _cut(state.far - state.log_threshold, ERROR_SPAN)
+
+@exact
+def observe(constants: Any, setting: Any, state: Any, observation: np.ndarray) -> None:
+    """Fill `observation` from a settled cycle."""
+    observation[Field.RATE.value] = setting.rate_field
+    observation[Field.FOCUS.value] = setting.focus_field
     observation[Field.PRICE.value] = state.price_share
-    observation[Field.POWER.value] = state.power_field
-
-    reward = payoff(constants, state, state.price_share, float32(decoded), state.switched)
-    state.reward = reward if scored else float32(0)
-    state.error_rate = min(_exp2(state.error * _LOG2_10), float32(1))
+    if constants.ack:
+        observation[Field.ERROR.value : Field.PRICE.value] = 0
+        observation[Field.DECODED.value] = (state.history >> ACK_DELAY) & 1
+    else:
+        observation[Field.ERROR.value] = _cut(state.estimate - state.log_threshold, ERROR_SPAN)
+        observation[Field.DECODED.value] = state.history & 1
+        observation[Field.ASSURANCE.value] = state.assurance
+        observation[Field.ASSURANCE_CHANGE.value] = state.assurance_change
+        observation[Field.SPREAD.value] = _cut(state.spread, SPREAD_SPAN)
+        observation[Field.PREDICTED_NEAR.value] = _cut(state.near - state.log_threshold, ERROR_SPAN)
+        observation[Field.PREDICTED_FAR.value] = _cut(state.far - state.log_threshold, ERROR_SPAN)
+    if len(observation) > Field.POWER.value:
+        observation[Field.POWER.value] = setting.power_field
 
 
 @exact
 def outcome(constants: Any, setting: Any, state: Any) -> tuple[Any, ...]:
     """A settled cycle's reward, truncation and info."""
     decoded = decodes(state)
+    reward = payoff(constants, setting, state.price_share, float32(decoded), state.switched)
+    error_rate = min(_exp2(state.error * _LOG2_10), float32(1))
     net_rate = setting.net_rate * _delivered_share(constants, float32(decoded), state.switched)
-    floats = (np.float64(state.error_rate), setting.rate, net_rate, np.float64(setting.power_db))
-    info = (*floats, np.int64(setting.focus), decoded, not decoded, bool(state.rerouted))
-    return (np.float64(state.reward), state.cycle == constants.cycles, *info)
+    floats = (float(error_rate), float(setting.rate), float(net_rate), float(setting.power_db))
+    info = (*floats, int(setting.focus), bool(decoded), not decoded, bool(state.rerouted))
+    return (float(reward) if state.cycle > 0 else 0.0, bool(state.cycle == constants.cycles), *info)

@@ -11,11 +11,9 @@ from cds_gym._support.drawing import RENDER_MODES
 from cds_gym.control.loop import Loop, Outcome
 from cds_gym.control.options import Options
 from cds_gym.control.rendering import Display
-from cds_gym.control.steps import step_one
 from cds_gym.spec import HOLD
 
 Step = tuple[np.ndarray, float, bool, bool, dict[str, Any]]
-_ONLY_ROW = np.zeros(1, int)
 
 
 class ControlEnv(gym.Env):
@@ -62,7 +60,7 @@ class ControlEnv(gym.Env):
     ) -> tuple[np.ndarray, dict[str, Any]]:
         """Begin the first episode of `seed`, or with no seed the next one."""
         super().reset(seed=seed)
-        self._loop.rewind(_ONLY_ROW, [seed])
+        self._loop.rewind(0, seed)
         if self._display:
             self._display.history.clear()
         self._running, self._plan = False, {}
@@ -85,15 +83,8 @@ class ControlEnv(gym.Env):
         loop = self._loop
         if loop.fidelity == "table":
             observation = np.empty(self._fields, np.float32)
-            reward, truncated, ber, rate, net_rate, power_db, focus, decoded, outage, rerouted = step_one(
-                loop.constants,
-                loop.settings,
-                loop.noise_terms,
-                loop.table.cells,
-                loop.states.words,
-                action,
-                observation,
-            )
+            outcome = loop.step_first(action, observation)
+            reward, truncated, ber, rate, net_rate, power_db, focus, decoded, outage, rerouted = outcome
             info = {
                 "ber": ber, "rate": rate, "net_rate": net_rate, "power_db": power_db, "focus": focus,
                 "decoded": decoded, "outage": outage, "rerouted": rerouted,

@@ -1,27 +1,25 @@
 """A batch of control loops at one fidelity. The single and the vector environment each hold one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
 from cds_gym._support.checks import one_of
-from cds_gym._support.pages import Pages
 from cds_gym._support.threads import thread_map
 from cds_gym.control import oracle
 from cds_gym.control.cycle import MEASURED, SPREAD_SPAN, STATE
 from cds_gym.control.measure import measure
-from cds_gym.control.records import build_world
+from cds_gym.control.records import lay_out
 from cds_gym.control.rules import ERROR_SPAN
 from cds_gym.control.setup import Block, Conditions, Setup
-from cds_gym.control.steps import COMMAND, INFO, INFO_KEYS, LOOK_UP, SETTLE, step_many
+from cds_gym.control.steps import INFO, INFO_KEYS, bound, command_all, look_up_all, settle_all, step_one
 from cds_gym.control.tables.finder import find_table
 from cds_gym.control.tables.table import Table
 from cds_gym.spec import Field
 
-_NO_CELLS = np.empty(0, np.float32)
 _BOUNDS = {
     Field.RATE: (-1, 1),
     Field.ERROR: (-ERROR_SPAN, ERROR_SPAN),
@@ -48,8 +46,8 @@ class Loop:
     def __init__(self, setup: Setup, fidelity: str, count: int) -> None:
         one_of("fidelity", fidelity, ("table", "symbol", *(("waveform",) if setup.send_waveform else ())))
         self.setup, self.fidelity = setup, fidelity
-        self.constants, self.settings, self.noise_terms = build_world(setup)
-        self.states = Pages(np.zeros(count, STATE))
+        self.constants, self.settings, self.noise_terms = lay_out(setup)
+        self.states = np.zeros(count, STATE)
         self.started = np.zeros(count, bool)
         self.labelled: dict[int, Block] = {}  # each loop's labels from its last block
         self.samples: np.ndarray | None = None  # some of the first loop's last block, to draw
@@ -64,52 +62,57 @@ class Loop:
     def table(self) -> Table:
         """The table that covers this problem."""
         table = find_table(self.setup)[1]
-        table.describe_to(self.constants)
+        self.constants["noise_axis"] = table.noise.as_record()
+        self.constants["memory_axis"] = table.memory.as_record()
         return table
 
-    def rewind(self, rows: np.ndarray, seeds: Sequence[int | None]) -> None:
-        """Make the next cycle of each of `rows` begin an episode: a seed's first, or with None the next."""
-        states = self.states[rows]
-        for i, (started, seed) in enumerate(zip(self.started[rows].tolist(), seeds, strict=True)):
-            if seed is not None or not started:
-                state = states[i]
-                state["seed_low"], state["seed_high"] = np.random.SeedSequence(seed).generate_state(2)
-                state["episode"] = 0
-        states["cycle"] = self.setup.rules.cycles
-        self.states[rows], self.started[rows] = states, True
+    @cached_property
+    def step_first(self) -> Callable[[int, np.ndarray], tuple[Any, ...]]:
+        """`step_one` on this loop's arrays. Checking their types at each call would add a third to a step."""
+        arrays = (self.constants, self.settings, self.noise_terms, *self.table.cells, self.states)
+        return bound(step_one, arrays, (0, np.empty(0, np.float32)))
 
-    def reset(self, rows: np.ndarray, seeds: Sequence[int | None]) -> Outcome:
-        """Rewind `rows`, and run their first cycles."""
-        self.rewind(rows, seeds)
-        states = Pages(self.states[rows])
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "step_first"}
+
+    def rewind(self, row: int, seed: int | None) -> None:
+        """Make the next cycle of a loop begin an episode: a seed's first, or with None the next."""
+        states = self.states
+        if seed is not None or not self.started[row]:
+            states["seed"][row] = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
+            states["episode"][row] = 0
+        states["cycle"][row], self.started[row] = self.constants["cycles"][0], True
+
+    def begin(self, rows: np.ndarray) -> Outcome:
+        """Run the first cycles of `rows`, whose episodes are over or rewound."""
+        states = self.states[rows]
         outcome = self._cycle(states, rows, np.zeros(len(rows), np.int64))
-        self.states[rows] = states.records()
+        self.states[rows] = states
         return outcome
 
     def step(self, actions: np.ndarray) -> Outcome:
         """One cycle of every loop. A loop whose episode is over begins its next instead."""
         return self._cycle(self.states, range(len(actions)), actions)
 
-    def _cycle(self, states: Pages, rows: Sequence[int] | np.ndarray, actions: np.ndarray) -> Outcome:
+    def _cycle(self, states: np.ndarray, rows: Sequence[int] | np.ndarray, actions: np.ndarray) -> Outcome:
+        if not command_all(self.constants, self.settings, self.noise_terms, states, actions):
+            raise self.illegal(actions[(actions < 0) | (actions >= self.action_space.n)][0].item())
         if self.fidelity == "table":
-            return self.run(COMMAND | LOOK_UP | SETTLE, states, actions)
-        self.run(COMMAND, states, actions)
-        with states.opened() as records:
-            thread_map(lambda i: self._send_and_measure(records[i], int(rows[i])), range(len(records)))
-        return self.run(SETTLE, states)
+            self.look_up(states)
+        else:
+            thread_map(lambda i: self._send_and_measure(states[i], int(rows[i])), range(len(states)))
+        return self.settle(states)
 
-    def run(self, stages: int, states: Pages, actions: np.ndarray | None = None) -> Outcome:
-        """Take `states` through some stages of a cycle. Only SETTLE fills the outcome."""
-        count = states.count
-        actions = np.zeros(count, np.int64) if actions is None else actions
-        cells = self.table.cells if stages & LOOK_UP else _NO_CELLS
+    def look_up(self, states: np.ndarray) -> None:
+        """Measure the blocks of `states` from the table."""
+        look_up_all(self.constants, self.settings, *self.table.cells, states)
+
+    def settle(self, states: np.ndarray) -> Outcome:
+        """End the measured cycles of `states`."""
+        count = len(states)
         observations = np.empty((count, self._fields), np.float32)
         rewards, truncated, infos = np.empty(count), np.empty(count, bool), np.empty(count, INFO)
-        if not step_many(
-            stages, self.constants, self.settings, self.noise_terms, cells, states.words, actions,
-            observations, rewards, truncated, infos,
-        ):  # fmt: skip
-            raise self.illegal(actions[(actions < 0) | (actions >= self.action_space.n)][0].item())
+        settle_all(self.constants, self.settings, states, observations, rewards, truncated, infos)
         return Outcome(observations, rewards, truncated, {key: infos[key] for key in INFO_KEYS})
 
     def illegal(self, action: object) -> ValueError:
@@ -147,8 +150,8 @@ class Loop:
         return labelled
 
     def _send_and_measure(self, state: np.void, row: int) -> None:
-        cycle = int(state["cycle"])
-        rng = np.random.default_rng([int(state["key_low"]), int(state["key_high"]), cycle])
+        cycle, (key_high, key_low) = int(state["cycle"]), divmod(int(state["key"]), 2**32)
+        rng = np.random.default_rng([key_low, key_high, cycle])
         labelled = self.labelled[row] if cycle else self.send(state, rng, side=1)
         block = self.send(state, rng, side=cycle % 2)
         self.labelled[row] = self.measure(state, labelled, block)
@@ -159,7 +162,7 @@ class Loop:
         """The oracle's rate, focus, power and expected reward in each cycle of a loop's episode."""
         if not self.started[row]:
             raise gym.error.ResetNeeded("call reset() before asking for the oracle")
-        cells = self.table.cells
+        cells = self.table.cells.models
         path, rewards = oracle.plan(
             self.constants, self.settings, self.noise_terms, cells, self.states[[row]]
         )

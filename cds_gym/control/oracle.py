@@ -5,10 +5,9 @@ from numpy import float32
 
 from cds_gym._support.kernels import inline, kernel
 from cds_gym.control.cycle import NORMALS, advance, channel_point, payoff
-from cds_gym.control.tables.lookup import Column, fresh_cell
+from cds_gym.control.tables.lookup import Column, blend, locate, locate_gap
 from cds_gym.spec import HOLD
 
-_ERROR, _ERROR_DEVIATION = int(Column.ERROR), int(Column.ERROR_DEVIATION)
 _SPAN, _POINTS = 4.0, 4096
 # The share of the table's own sampling noise that lies under each of many margins, in deviations.
 _DECODING = (np.searchsorted(NORMALS, np.linspace(-_SPAN, _SPAN, _POINTS + 1)) / len(NORMALS)).astype(float32)
@@ -18,6 +17,13 @@ _DECODING = (np.searchsorted(NORMALS, np.linspace(-_SPAN, _SPAN, _POINTS + 1)) /
 def _chance_of_decoding(margin: float32, deviation: float32) -> float32:
     position = (margin / (deviation + float32(1e-9)) + float32(_SPAN)) * float32(_POINTS / 2 / _SPAN)
     return _DECODING[np.int32(min(max(position + float32(0.5), float32(0)), float32(_POINTS)))]
+
+
+@inline
+def _between_nodes(values: np.ndarray, noise: tuple[int, float32], memory: tuple[int, float32]) -> float32:
+    (i, noise_part), (j, memory_part) = noise, memory
+    low = blend(values[i, j], values[i, j + 1], memory_part)
+    return blend(low, blend(values[i + 1, j], values[i + 1, j + 1], memory_part), noise_part)
 
 
 @kernel
@@ -33,6 +39,8 @@ def plan(
     It walks that state along the hidden path, so pass a copy.
     """
     fixed, state = constants[0], states[0]
+    noise_gap, memory_gap = locate_gap(fixed.noise_axis, 0)[0], locate_gap(fixed.memory_axis, 0)[0]
+    fresh = cells[:, :, :, 1, memory_gap, noise_gap].copy()  # fully trained on this very point
     cycles, count = fixed.cycles, len(settings)
     rewards = np.empty((2, count), float32)  # if the rate is held, and if it is switched
     earned = np.full(count, -np.inf)  # the most that can be earned on the way to each setting
@@ -47,9 +55,10 @@ def plan(
         for i in range(count):
             setting = settings[i]
             noise, memory = channel_point(fixed, setting, noise_terms, state)
-            cell = fresh_cell(fixed, cells, setting.focus, noise, memory)
-            margin = setting.log_threshold - cell[_ERROR]
-            chance = _chance_of_decoding(margin, cell[_ERROR_DEVIATION])
+            point = locate(fixed.noise_axis, noise), locate(fixed.memory_axis, memory)
+            error = _between_nodes(fresh[setting.focus, :, :, Column.ERROR.value], *point)
+            deviation = _between_nodes(fresh[setting.focus, :, :, Column.ERROR_DEVIATION.value], *point)
+            chance = _chance_of_decoding(setting.log_threshold - error, deviation)
             rewards[0, i] = payoff(fixed, setting, state.price_share, chance, False)
             rewards[1, i] = payoff(fixed, setting, state.price_share, chance, True)
         before, earned = earned, np.empty(count)

@@ -4,15 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cds_gym.control.cycle import record
 from cds_gym.control.rules import MAX_POWER_DB, ControlRules
 from cds_gym.control.setup import Setup
+from cds_gym.control.tables.lookup import AXIS
 from cds_gym.spec import HOLD, LOWER_POWER, RAISE_POWER
-
-
-def record(**fields: object) -> np.dtype:
-    """An aligned record type."""
-    return np.dtype(list(fields.items()), align=True)  # type: ignore[arg-type]
-
 
 # One combination of rate, focus level and launch power.
 SETTING = record(
@@ -32,7 +28,6 @@ SETTING = record(
     after=("u2", LOWER_POWER + 1),  # the setting that each action leads to
 )
 
-GAP_BINS = 840  # to either side; every number of rate steps in one command divides it
 CONSTANTS = record(
     start="u4",
     actions="i4",
@@ -49,19 +44,12 @@ CONSTANTS = record(
     gain_span="f4",
     log_memory_low="f4",
     log_memory_span="f4",
-    # Where a table's nodes lie, on its noise axis and its memory axis.
-    origin=("f4", 2),
-    density=("f4", 2),
-    last_node=("f4", 2),
-    strides=("u4", 6),
-    fresh_start="u4",
-    # Where each of many evenly spaced gaps lies among the table's own.
-    gap_density=("f4", 2),
-    gap_positions=("f4", (2, 2 * GAP_BINS + 1)),
+    noise_axis=AXIS,  # of the table, once there is one
+    memory_axis=AXIS,
 )
 
 
-class World(NamedTuple):
+class Records(NamedTuple):
     """The kernels' read-only arguments."""
 
     constants: np.ndarray  # CONSTANTS [1]
@@ -69,8 +57,8 @@ class World(NamedTuple):
     noise_terms: np.ndarray  # float32 [routes, rates, 2]: added noise and distortion
 
 
-def build_world(setup: Setup) -> World:
-    """Lay out `setup`. A table fills in where its nodes lie."""
+def lay_out(setup: Setup) -> Records:
+    """The records of `setup`."""
     rules, scenario = setup.rules, setup.scenario
     settings = _settings(rules, setup.memory)
     at_start = (settings["rate"] == rules.start_rate) & (settings["focus"] == 0) & (settings["power_db"] == 0)
@@ -94,7 +82,8 @@ def build_world(setup: Setup) -> World:
         "log_memory_span": log_memories[1] - log_memories[0],
     }.items():
         constants[name] = value
-    return World(constants, settings, np.stack([setup.added_noise, setup.distortion], -1).astype(np.float32))
+    noise_terms = np.stack([setup.added_noise, setup.distortion], -1)
+    return Records(constants, settings, noise_terms.astype(np.float32))
 
 
 def _settings(rules: ControlRules, memory: np.ndarray) -> np.ndarray:

@@ -37,14 +37,12 @@ class ControlRules:
         whole("the number of rates", len(self.rates), 2, 512)
         if not (np.isfinite(self.rates).all() and self.rates[0] > 0 and (np.diff(self.rates) > 0).all()):
             raise ValueError(f"rates must be positive and rising, not {self.rates}")
-        one_of("start_rate", self.start_rate, self.rates)
         whole("max_focus", self.max_focus, 0, 8)
         if not isinstance(self.thresholds, tuple | list) or len(self.thresholds) != 2:
             raise ValueError(f"thresholds must be a pair (at focus 0, above it), not {self.thresholds!r}")
         object.__setattr__(self, "thresholds", tuple(self.thresholds))
-        for threshold, overhead in zip(self.thresholds, self.overheads, strict=True):
+        for threshold in self.thresholds:
             number("each of thresholds", threshold, 1e-5, 0.5)
-            number("each of overheads", overhead, 0, 10)
         whole("frames", self.frames, 2 * self.training_frames, 200_000)
         number("outage_cost", self.outage_cost, 0, 1000)
         number("max_price", self.max_price, 0, 1)

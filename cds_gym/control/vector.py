@@ -39,12 +39,8 @@ class ControlVectorEnv(gym.vector.VectorEnv):
         setup, fidelity = self.Options.read(settings)
         most = MAX_ENVS if fidelity == "table" else MAX_HELD_FRAMES // setup.rules.frames
         self.num_envs = whole("num_envs", num_envs, 1, most)
-        one_of(
-            "autoreset_mode",
-            getattr(autoreset_mode, "value", autoreset_mode),
-            [mode.value for mode in _MODES],
-        )
         self.autoreset_mode = AutoresetMode(autoreset_mode)
+        one_of("autoreset_mode", self.autoreset_mode, _MODES)
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
         self.setup, self.rules = setup, setup.rules
         self._loop = Loop(setup, fidelity, self.num_envs)
@@ -73,7 +69,9 @@ class ControlVectorEnv(gym.vector.VectorEnv):
         if self._observations is None and not mask.all():
             raise gym.error.ResetNeeded("the first reset() must reset every environment")
         rows = np.flatnonzero(mask)
-        outcome = self._loop.reset(rows, [seeds[row] for row in rows])
+        for row in rows.tolist():
+            self._loop.rewind(row, seeds[row])
+        outcome = self._loop.begin(rows)
         self._observations = _merged(self._observations, rows, outcome.observations)
         info = {
             key: _merged(np.zeros(self.num_envs, values.dtype), rows, values)
@@ -101,7 +99,7 @@ class ControlVectorEnv(gym.vector.VectorEnv):
                 key: np.where(truncated, values, values.dtype.type(0)) for key, values in info.items()
             }
             endings = _masked({"final_obs": final, "final_info": _masked(final_info, truncated)}, truncated)
-            begun = self._loop.reset(rows, [None] * len(rows))
+            begun = self._loop.begin(rows)
             observations = _merged(observations, rows, begun.observations)
             info = {key: _merged(values, rows, begun.info[key]) for key, values in info.items()}
         self._observations = observations

@@ -12,7 +12,7 @@ from cds_gym._support.storage import cache_folder
 from cds_gym.control.setup import Setup
 from cds_gym.control.tables.finder import NoTableError, find_table, table_name
 from cds_gym.control.tables.grid import plan_axes
-from cds_gym.control.tables.measurement import Survey
+from cds_gym.control.tables.measurement import TableMeasurement
 from cds_gym.spec import SPLITS
 
 CONTROL_IDS = ("FiberOFDM-v0", "NGNLE-v0")
@@ -46,5 +46,5 @@ def calibrate_setup(setup: Setup, folder: Path | None = None, effort: float = 1.
     with FileLock(path.with_suffix(".lock")):
         # Another run may have measured it while this one waited for the lock.
         if folder is not None or not path.exists():
-            Survey(setup, effort).run().save(path)
+            TableMeasurement(setup, effort).run().save(path)
     return path

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cds_gym.control.records import build_world
+from cds_gym.control.records import lay_out
 from cds_gym.control.setup import Setup
+from cds_gym.control.tables.lookup import AXIS, GAP_BINS, MEMORY_GAPS, NOISE_GAPS
 
 MAX_NODES = 2500
 _LONG_BLOCK = 10_000  # frames
@@ -35,6 +36,16 @@ class Axis:
     def overhang(self) -> float:
         """How far past its ends an axis is measured, to serve the nodes between the outer anchors."""
         return 0.0 if len(self.anchors) == self.nodes else 0.2
+
+    def as_record(self) -> np.ndarray:
+        """The AXIS record by which kernels locate a value and a gap."""
+        reach, last_gap = self.gaps[-1] or 1.0, len(self.gaps) - 1
+        positions = np.interp(np.linspace(-reach, reach, 2 * GAP_BINS + 1), self.gaps, range(last_gap + 1))
+        axis = np.zeros((), AXIS)
+        axis["origin"], axis["density"], axis["last_node"] = self.origin, 1 / self.spacing, self.nodes - 1
+        axis["gap_density"] = GAP_BINS / reach
+        axis["gap_positions"] = np.minimum(positions, max(last_gap - _ROUNDING, 0))  # each has a gap above it
+        return axis
 
     def covers(self, need: "Extent") -> bool:
         """Whether the axis serves `need` without extrapolating."""
@@ -68,7 +79,7 @@ class Extent:
 
 def extents(setup: Setup) -> tuple[Extent, Extent]:
     """What `setup` can reach in noise and in memory, under any actions and any luck."""
-    _, settings, terms = build_world(setup)
+    _, settings, terms = lay_out(setup)
     settings_terms = terms[:, settings["rate_index"]]
     added = settings_terms[..., 0] * settings["inverse_power"]
     distortion = settings_terms[..., 1] * settings["squared_power"]
@@ -84,12 +95,12 @@ def extents(setup: Setup) -> tuple[Extent, Extent]:
 
 
 def plan_axes(setup: Setup) -> tuple[Axis, Axis]:
-    """The axes of a table for `setup`. A stale memory harms more than a stale noise, and gets more gaps."""
+    """The axes of a table for `setup`."""
     noise_need, memory_need = extents(setup)
     # Every gap at every anchor takes a block to fit on, so with very long blocks there are fewer of both.
     anchors, memory_gaps = (setup.anchors, 6) if setup.rules.frames < _LONG_BLOCK else ((2, 4), 3)
-    noise = noise_need.axis(setup.node_spacing[0], anchors[0], measured_gaps=1, gaps=3)
-    memory = memory_need.axis(setup.node_spacing[1], anchors[1], memory_gaps, gaps=9)
+    noise = noise_need.axis(setup.node_spacing[0], anchors[0], measured_gaps=1, gaps=NOISE_GAPS // 2)
+    memory = memory_need.axis(setup.node_spacing[1], anchors[1], memory_gaps, gaps=MEMORY_GAPS // 2)
     if not setup.smooth:
         reach = round(memory_need.leap / memory.spacing)
         whole_gaps = tuple(memory.spacing * gap for gap in range(-reach, reach + 1))

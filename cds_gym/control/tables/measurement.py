@@ -31,7 +31,7 @@ _SEED = 0xCA11B
 Node = tuple[int, int]
 
 
-class Survey:
+class TableMeasurement:
     """One calibration. `effort` scales the number of frames that are scored."""
 
     def __init__(self, setup: Setup, effort: float = 1.0) -> None:

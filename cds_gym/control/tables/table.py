@@ -1,21 +1,29 @@
 """A table of measurements of `symbol` fidelity: its file, and its layout for the compiled loop."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cds_gym._support.storage import load_arrays, save_arrays
-from cds_gym.control.records import GAP_BINS
 from cds_gym.control.tables.grid import Axis
-from cds_gym.control.tables.lookup import INTERPOLATED, Column
+from cds_gym.control.tables.lookup import INTERPOLATED, MEMORY_GAPS, NOISE_GAPS, Column
 
 KIND, FORMAT = "control table", 1
+_RISING = Column.SPREAD  # the columns before this one rise when a model is stale or starved
 _CACHE_LINE_BYTES = 64
+
+
+class Cells(NamedTuple):
+    """A table as the kernels read it. A point on a last node reads the next too, so that node is repeated."""
+
+    # [focus, noise node, memory node, last block decoded, memory gap, noise gap, INTERPOLATED]
+    models: np.ndarray
+    nodes: np.ndarray  # the fresh model's [focus × noise node × memory node, Column]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +41,8 @@ class Table:
 
     def save(self, path: Path) -> None:
         """Write the table."""
-        settings: dict[str, Any] = {
-            "identity": self.identity,
-            "noise": asdict(self.noise),
-            "memory": asdict(self.memory),
-        }
-        settings["pedestal"] = self.pedestal
+        axes = {"noise": asdict(self.noise), "memory": asdict(self.memory)}
+        settings = {"identity": self.identity, **axes, "pedestal": self.pedestal}
         arrays = {"fresh": self.fresh.astype(np.float16), "stale": self.stale.astype(np.float16)}
         save_arrays(path, KIND, FORMAT, settings, arrays)
 
@@ -57,72 +61,75 @@ class Table:
             raise ValueError(f"{path} is damaged: {error!r}") from error
 
     @cached_property
-    def cells(self) -> np.ndarray:
-        """The flat array that the loop reads: [focus, layer, noise node, memory node, INTERPOLATED].
+    def cells(self) -> Cells:
+        """What every kind of model measures at every node."""
+        fresh = self._fresh_at(_padded_nodes(self.noise), _padded_nodes(self.memory))
+        fresh_at_anchors = self._fresh_at(self.noise.anchors, self.memory.anchors)
+        rises = np.moveaxis(self.stale.astype(np.float32), -1, 0)
+        rises[:_RISING] = self._with_pedestal(rises[:_RISING], fresh_at_anchors)
+        rises = self._interpolated(rises)
+        rises[:_RISING] = self._with_pedestal(rises[:_RISING], fresh, undo=True)
+        column, focus, decoded, noise_gap, memory_gap, noise, memory = range(rises.ndim)
+        models = _risen(fresh, rises).transpose(focus, noise, memory, decoded, memory_gap, noise_gap, column)
+        return Cells(_aligned(models), fresh.reshape(len(Column), -1).T.copy())
 
-        There is a layer for each (decoded, noise gap, memory gap), and a last one for the other columns.
-        """
-        noise, memory = self.noise, self.memory
-        # A point on an axis's last node reads the next one too, with weight 0: so each last node is repeated.
-        rows, columns = (np.minimum(np.arange(axis.nodes + 1), axis.nodes - 1) for axis in (noise, memory))
-        stale = np.moveaxis(self.stale.astype(np.float32), -1, 0)
-        stale[:-1] = self._rescaled(stale[:-1], noise.anchors, memory.anchors, 1)
-        for known, wanted in (
-            (noise.measured_gaps, noise.gaps),
-            (memory.measured_gaps, memory.gaps),
-            (noise.anchors, rows),
-            (memory.anchors, columns),
-        ):
-            stale = np.tensordot(stale, _parabolas(known, wanted), (3, 1))
-        stale[:-1] = self._rescaled(stale[:-1], rows, columns, -1)
+    def _fresh_at(self, noise_nodes: Sequence[int], memory_nodes: Sequence[int]) -> np.ndarray:
+        """[Column, focus, 1, 1, 1, noise node, memory node], to broadcast over the kinds of model."""
+        fresh = self.fresh.astype(np.float32).take(noise_nodes, 1).take(memory_nodes, 2)
+        return np.moveaxis(fresh, -1, 0)[:, :, None, None, None]
 
-        fresh = self.fresh.astype(np.float32)[:, rows[:, None], columns]
-        layers = _aligned((len(fresh), math.prod(stale.shape[2:5]) + 1, *fresh.shape[1:3], INTERPOLATED))
-        layers[:, :-1], layers[:, -1] = fresh[:, None, ..., :INTERPOLATED], fresh[..., INTERPOLATED:]
-        cells, stale = layers[:, :-1], stale.reshape(*stale.shape[:2], -1, *fresh.shape[1:3])
-        # The oracle's model is the fresh one, so no other may come out better by the luck of measuring.
-        stale[Column.ERROR] = np.maximum(stale[Column.ERROR], 0)
-        for column, rise in enumerate(stale[:-1]):
-            cells[..., column] = np.minimum(cells[..., column] + rise, 0)
-        cells[..., Column.ERROR_DEVIATION] = np.sqrt(cells[..., Column.ERROR_DEVIATION] ** 2 + stale[-1] ** 2)
-        return layers.ravel()
-
-    def _rescaled(self, rises: np.ndarray, rows: Any, columns: Any, way: int) -> np.ndarray:
-        """Turn rises of log10(value) at these nodes into those of log10(value + pedestal); −1 goes back."""
+    def _with_pedestal(self, rises: np.ndarray, fresh: np.ndarray, undo: bool = False) -> np.ndarray:
+        """Turn rises of log10(value) above `fresh` into those of log10(value + pedestal), or back."""
         if not self.pedestal:
             return rises
-        fresh = 10 ** np.moveaxis(self.fresh.astype(np.float32), -1, 0)[: len(rises), :, rows][..., columns]
-        share = (fresh / (fresh + self.pedestal))[:, :, None, None, None] ** way
-        return np.log10(np.maximum(1 + share * (10**rises - 1), 0.5))
+        values = 10 ** fresh[:_RISING]
+        share = values / (values + self.pedestal)
+        return np.log10(np.maximum(1 + (1 / share if undo else share) * (10**rises - 1), 0.5))
 
-    def describe_to(self, constants: np.ndarray) -> None:
-        """Tell the kernels where the nodes lie."""
-        axes = (self.noise, self.memory)
-        constants["origin"] = [axis.origin for axis in axes]
-        constants["density"] = [1 / axis.spacing for axis in axes]
-        constants["last_node"] = [axis.nodes - 1 for axis in axes]
-        sizes = [
-            INTERPOLATED,
-            self.memory.nodes + 1,
-            self.noise.nodes + 1,
-            len(self.memory.gaps),
-            len(self.noise.gaps),
-        ]
-        strides = np.array([len(self.cells) // len(self.fresh), *np.cumprod(sizes)[::-1]])
-        strides[2:4] *= [len(axis.gaps) > 1 for axis in axes]
-        constants["strides"] = strides
-        constants["fresh_start"] = strides[1] + strides[2:4] @ [len(axis.gaps) // 2 for axis in axes]
-        for i, axis in enumerate(axes):
-            reach, last = axis.gaps[-1] or 1.0, len(axis.gaps) - 1
-            positions = np.interp(np.linspace(-reach, reach, 2 * GAP_BINS + 1), axis.gaps, range(last + 1))
-            constants["gap_density"][0, i] = GAP_BINS / reach
-            constants["gap_positions"][0, i] = np.minimum(positions, max(last - 1e-4, 0))
+    def _interpolated(self, rises: np.ndarray) -> np.ndarray:
+        """From the measured gaps to all gaps, and from the anchors to all nodes."""
+        weights = (
+            _parabolas(self.noise.measured_gaps, _padded_gaps(self.noise, NOISE_GAPS)),
+            _parabolas(self.memory.measured_gaps, _padded_gaps(self.memory, MEMORY_GAPS)),
+            _parabolas(self.noise.anchors, _padded_nodes(self.noise)),
+            _parabolas(self.memory.anchors, _padded_nodes(self.memory)),
+        )
+        for matrix in weights:  # each takes the fourth axis, and puts its new one last
+            rises = np.tensordot(rises, matrix, (3, 1))
+        return rises
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return Table, (self.identity, self.noise, self.memory, self.fresh, self.stale, self.pedestal)
 
     def __deepcopy__(self, _: dict) -> "Table":
         return self
+
+
+def _padded_nodes(axis: Axis) -> list[int]:
+    return [*range(axis.nodes), axis.nodes - 1]
+
+
+def _padded_gaps(axis: Axis, count: int) -> np.ndarray:
+    return np.pad(axis.gaps, (0, count - len(axis.gaps)), "edge")
+
+
+def _risen(fresh: np.ndarray, rises: np.ndarray) -> np.ndarray:
+    """The cells of stale and starved models, from how far they lie above the fresh ones."""
+    cells = np.broadcast_to(fresh[:INTERPOLATED], (INTERPOLATED, *rises.shape[1:])).copy()
+    # The oracle's model is the fresh one, so no other may come out better by the luck of measuring.
+    rises[Column.ERROR] = np.maximum(rises[Column.ERROR], 0)
+    cells[:_RISING] = np.minimum(cells[:_RISING] + rises[:_RISING], 0)
+    between_blocks, between_models = cells[Column.ERROR_DEVIATION], rises[_RISING]
+    cells[Column.ERROR_DEVIATION] = np.sqrt(between_blocks**2 + between_models**2)
+    return cells
+
+
+def _aligned(values: np.ndarray) -> np.ndarray:
+    """A copy that starts on a cache line, so that no cell lies across two."""
+    buffer = np.empty(values.nbytes + _CACHE_LINE_BYTES, np.uint8)
+    copy = np.ndarray(values.shape, values.dtype, buffer, offset=-buffer.ctypes.data % _CACHE_LINE_BYTES)
+    copy[...] = values
+    return copy
 
 
 def _parabolas(known: ArrayLike, wanted: ArrayLike) -> np.ndarray:
@@ -136,10 +143,3 @@ def _parabolas(known: ArrayLike, wanted: ArrayLike) -> np.ndarray:
         nearest = np.argsort(distances, kind="stable")[:3]
         row[nearest] = np.linalg.inv(np.vander(known[nearest] - point))[-1]
     return weights
-
-
-def _aligned(shape: tuple[int, ...]) -> np.ndarray:
-    size = 4 * math.prod(shape)
-    buffer = np.empty(size + _CACHE_LINE_BYTES, np.uint8)
-    skip = -buffer.ctypes.data % _CACHE_LINE_BYTES
-    return buffer[skip : skip + size].view(np.float32).reshape(shape)

@@ -5,11 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cds_gym._support.pages import Pages
 from cds_gym._support.threads import thread_map
 from cds_gym.control.loop import Loop
 from cds_gym.control.setup import Setup
-from cds_gym.control.steps import LOOK_UP, SETTLE
 from cds_gym.spec import HOLD
 
 _JUMP_SHARE = 0.25  # of the trials, where the model comes from another link altogether
@@ -41,18 +39,19 @@ def draw_trials(setup: Setup, count: int, error_range: tuple[float, float], seed
     Half have a starved model.
     """
     rng, loop = np.random.default_rng(seed), Loop(setup, "table", _CANDIDATES * count)
-    size = loop.states.count
-    loop.reset(np.arange(size), rng.integers(2**62, size=size).tolist())
-    loop.constants["cycles"] = 3
-    with loop.states.opened() as states:
-        states["setting"] = rng.integers(len(loop.settings), size=size)
+    size = len(loop.states)
+    for row, start in enumerate(rng.integers(2**62, size=size).tolist()):
+        loop.rewind(row, start)
     loop.step(np.full(size, HOLD))
-    before = loop.states.records()
+    loop.constants["cycles"] = 3
+    loop.states["setting"] = rng.integers(len(loop.settings), size=size)
+    loop.step(np.full(size, HOLD))
+    before = loop.states.copy()
     before["model_noise"], before["model_memory"], before["history"] = before["noise"], before["memory"], 1
 
     loop.constants["jump_probability"] = _JUMP_SHARE if setup.scenario.jump_probability else 0
     loop.step(rng.integers(loop.action_space.n, size=size))
-    states = loop.states.records()
+    states = loop.states
     states["history"] = rng.integers(2, size=size)
     errors = sample_table(setup, Trials(before, states), 8, seed).errors.mean(axis=1)
     chosen = np.flatnonzero((errors > error_range[0]) & (errors < error_range[1]))[:count]
@@ -64,9 +63,8 @@ def sample_table(setup: Setup, trials: Trials, repeats: int, seed: int) -> Sampl
     loop, rng = Loop(setup, "table", 1), np.random.default_rng([seed, 1])
     before, now = (np.repeat(states, repeats) for states in trials)
     for states in (before, now):
-        states["key_high"], states["key_low"] = np.divmod(rng.integers(2**63, size=len(states)), 2**32)
-        loop.run(LOOK_UP, pages := Pages(states))
-        states[:] = pages.records()
+        states["key"] = rng.integers(2**63, size=len(states))
+        loop.look_up(states)
     return _settled(loop, before, now, repeats)
 
 
@@ -92,8 +90,8 @@ def sample_live(
 
 
 def _settled(loop: Loop, before: np.ndarray, now: np.ndarray, repeats: int) -> Samples:
-    loop.run(SETTLE, settled := Pages(before))
-    now["assurance"] = settled.records()["assurance"]
-    outcome = loop.run(SETTLE, Pages(now))
+    loop.settle(before)
+    now["assurance"] = before["assurance"]
+    outcome = loop.settle(now)
     shape = (len(now) // repeats, repeats)
     return Samples(outcome.info["ber"].reshape(shape), outcome.observations.reshape(*shape, -1))

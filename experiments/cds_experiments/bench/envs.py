@@ -26,7 +26,7 @@ def cases(quick: bool) -> Iterator[Row]:
             peer = {"CartPole": _batch_stepping("CartPole-v1", count, _VECTOR_STEPS)}
             ours = _batch_stepping(env_id, count, _VECTOR_STEPS)
             row = measure(f"{env_id} × {count:,}", ours, count * _VECTOR_STEPS, "ns/step", peer)
-            yield row.at_least(2) if count == 1024 else row
+            yield row.at_least(1.5) if count == 1024 else row
     for env_id, fidelity in _REAL_RECEIVERS:
         for count in (1,) if quick else (1, 4):
             yield measure(

@@ -16,7 +16,7 @@ from cds_gym.control.tables.calibration import setup_of
 from cds_gym.control.tables.finder import SHIPPED, find_table, table_name
 from cds_gym.control.tables.grid import plan_axes
 from cds_gym.control.tables.lookup import Column
-from cds_gym.control.tables.measurement import Survey
+from cds_gym.control.tables.measurement import TableMeasurement
 from cds_gym.control.tables.shipped import PROBLEMS, widest_setup
 from cds_gym.control.tables.table import Table
 from cds_gym.control.tables.trials import draw_trials, sample_live, sample_table
@@ -35,25 +35,32 @@ def test_a_shipped_node_is_what_the_simulator_measures_today(problem):
     setup = widest_setup(*problem)
     table = find_table(setup)[1]
     node = np.unravel_index(abs(table.fresh[1, ..., Column.ERROR] + 1.8).argmin(), table.fresh.shape[1:3])
-    survey = Survey(replace(setup, rules=replace(setup.rules, max_focus=1)))
-    measured = survey.measure_fresh(tuple(map(int, node)))
+    measurement = TableMeasurement(replace(setup, rules=replace(setup.rules, max_focus=1)))
+    measured = measurement.measure_fresh(tuple(map(int, node)))
     np.testing.assert_allclose(
         measured[:, : Column.SPREAD], table.fresh[:2, *node, : Column.SPREAD], atol=0.02
     )
 
 
-@pytest.mark.parametrize(
-    ("problem", "points"), list(zip(PROBLEMS[:4], (16, 16, 16, 60), strict=True)), ids=str
-)
-def test_the_table_agrees_with_symbol_fidelity_off_its_nodes(problem, points):
-    """The sensor gets more points: its fresh error vanishes at low noise, which is hard on interpolation."""
-    setup = setup_of(*problem)
-    trials = draw_trials(setup, points, (2e-3, 3e-2), seed=1)
-    assert 0 < trials.starved.sum() < points
+@pytest.mark.parametrize("problem", PROBLEMS[:4], ids=str)
+def test_the_table_agrees_with_symbol_fidelity_off_its_nodes_and_a_wrong_one_does_not(problem, monkeypatch):
+    """The sensor's fresh error vanishes at low noise, so one of its points in twenty is off by a quarter."""
+    setup, sensor = setup_of(*problem), "sensor" in problem[1].values()
+    trials = draw_trials(setup, 32 if sensor else 16, (2e-3, 3e-2), seed=1)
     truth = sample_live(setup, "symbol", trials, 2, 1, lambda: None).errors.mean(axis=1)
-    gaps = abs(sample_table(setup, trials, 64, 1).errors.mean(axis=1) / truth - 1)
-    assert np.median(gaps) < 0.1
-    assert np.quantile(gaps, 0.95) < 0.25
+
+    def agrees(table):
+        monkeypatch.setattr("cds_gym.control.loop.find_table", lambda _: (None, table))
+        gaps = sample_table(setup, trials, 64, 1).errors.mean(axis=1) / truth - 1
+        biases = [np.median(gaps[trials.starved == starved]) for starved in (False, True)]
+        close = np.median(abs(gaps)) < 0.07 and np.sum(abs(gaps) > 0.25) <= (4 if sensor else 0)
+        return close and max(np.abs(biases)) < 0.06
+
+    table = find_table(setup)[1]
+    assert agrees(table)
+    for factor in (0.9, 1.1):
+        assert not agrees(replace(table, fresh=table.fresh + np.log10(factor) * (np.arange(16) == 0)))
+    assert not agrees(replace(table, stale=table.stale / 2))
 
 
 @pytest.fixture(scope="module")
@@ -82,11 +89,12 @@ def plane():
 @given(st.integers(0, 2**32 - 1), st.lists(st.integers(0, 18), max_size=40))
 def test_interpolation_is_exact_on_a_plane(plane, seed, actions):
     loop, law = plane
-    loop.reset(np.zeros(1, int), [seed])
+    loop.rewind(0, seed)
+    loop.begin(np.zeros(1, int))
     for action in actions:
-        decoded = loop.states.records()[0]["history"] & 1
+        decoded = loop.states[0]["history"] & 1
         focus = loop.step(np.array([action])).info["focus"][0]
-        state = loop.states.records()[0]
+        state = loop.states[0]
         gaps = state["model_noise"] - state["noise"], state["model_memory"] - state["memory"]
         assert state["error"] == pytest.approx(
             sum(law(focus, decoded, *gaps, state["noise"], state["memory"])), abs=1e-3
@@ -94,12 +102,12 @@ def test_interpolation_is_exact_on_a_plane(plane, seed, actions):
 
 
 @pytest.fixture
-def surveys(monkeypatch, tmp_path):
-    """A private cache, and a stand-in for the slow survey that counts its runs."""
+def measured_nodes(monkeypatch, tmp_path):
+    """A private cache, and a stand-in for the slow measurement that counts its runs."""
     monkeypatch.setenv("CDS_GYM_CACHE", str(tmp_path / "caché dir"))
     runs = []
 
-    class Instant(Survey):
+    class Instant(TableMeasurement):
         def measure_fresh(self, node):
             runs.append(node)
             return np.full((len(self.levels), len(Column)), -3.0)
@@ -109,31 +117,31 @@ def surveys(monkeypatch, tmp_path):
                 (len(self.levels), 2, len(self.noise.measured_gaps), len(self.memory.measured_gaps), 5)
             )
 
-    monkeypatch.setattr(calibration, "Survey", Instant)
+    monkeypatch.setattr(calibration, "TableMeasurement", Instant)
     return runs
 
 
-def test_two_calibrations_at_once_measure_once(surveys):
+def test_two_calibrations_at_once_measure_once(measured_nodes):
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.map(lambda _: cds_gym.calibrate("NGNLE-v0", **SMALL), range(2))
     assert first == second
-    assert len(surveys) == len(set(surveys)) > 0
+    assert len(measured_nodes) == len(set(measured_nodes)) > 0
     assert gym.make("NGNLE-v0", **SMALL).reset(seed=0)[1]["decoded"] in (True, False)
 
 
-def test_a_truncated_table_is_named_and_says_what_to_do(surveys):
+def test_a_truncated_table_is_named_and_says_what_to_do(measured_nodes):
     (path,) = cds_gym.calibrate("NGNLE-v0", **SMALL)
     path.write_bytes(path.read_bytes()[:200])
     with pytest.raises(ValueError, match=rf"{path.name} is damaged.*Delete the file"):
         gym.make("NGNLE-v0", **SMALL)
 
 
-def test_a_cache_that_cannot_be_written_fails_before_any_measuring(surveys, monkeypatch, tmp_path):
+def test_a_cache_that_cannot_be_written_fails_before_any_measuring(measured_nodes, monkeypatch, tmp_path):
     (tmp_path / "file").touch()
     monkeypatch.setenv("CDS_GYM_CACHE", str(tmp_path / "file" / "cache"))
     with pytest.raises(OSError, match="cache"):
         cds_gym.calibrate("NGNLE-v0", **SMALL)
-    assert not surveys
+    assert not measured_nodes
 
 
 def test_a_full_disk_leaves_the_old_table_whole(tmp_path, monkeypatch):

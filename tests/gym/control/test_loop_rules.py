@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cds_gym._support.pages import ROWS
 from cds_gym.spec import HOLD, LOWER_FOCUS, LOWER_POWER, RAISE_FOCUS, RAISE_POWER, Field
 
 FIBER = "FiberOFDM-v0"
@@ -49,7 +48,7 @@ def test_commands_and_rewards_follow_the_manual(seed, actions):
 def hidden_path(env, seed, actions):
     loop = env.unwrapped._loop
     env.reset(seed=seed)
-    return [(env.step(action), loop.conditions(loop.states.records()[0])[2:])[1] for action in actions]
+    return [(env.step(action), loop.conditions(loop.states[0])[2:])[1] for action in actions]
 
 
 def test_the_hidden_path_depends_on_the_seed_alone():
@@ -149,8 +148,8 @@ def test_an_illegal_action_in_a_batch_moves_no_environment():
     ("env_id", "settings"),
     [(FIBER, {"power_control": True}), ("NGNLE-v0", {"feedback": "ack"}), ("NGNLE-v0", {})],
 )
-def test_vectorised_pages_give_each_single_environments_very_bits(env_id, settings):
-    count = 2 * ROWS + 27  # whole pages, whole vectors and a remainder
+def test_a_batch_gives_each_single_environments_very_bits(env_id, settings):
+    count = 27
     native, plain = (
         gym.make_vec(env_id, count, mode, cycles=40, **settings) for mode in ("vector_entry_point", "sync")
     )
