@@ -71,6 +71,8 @@ def input_digests(*settings: Any) -> dict[str, str]:
     for key, value in _leaves(settings):
         if isinstance(value, str | os.PathLike):
             path = os.path.expanduser(value)  # noqa: PTH111 (Path's methods raise on text that is no path)
+            if key in ("sent", "received", "situation", "observed"):  # FILE:NAME
+                path = re.sub(r"(\.\w+):[^/\\]*$", r"\1", path)
             if os.path.isfile(path):  # noqa: PTH113
                 digests[str(value)] = _file_digest(Path(path))
             elif os.path.isdir(path) and key not in _CHOICES:  # noqa: PTH112

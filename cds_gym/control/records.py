@@ -100,7 +100,7 @@ def _settings(rules: ControlRules, memory: np.ndarray) -> np.ndarray:
     settings["log_threshold"] = np.log10(rules.threshold(focus))
     settings["log_memory"] = np.log10(memory)[rate_index]
     settings["inverse_power"], settings["squared_power"] = 10 ** (-power_db / 10), 10 ** (power_db / 5)
-    settings["rate_field"] = 2 * rate_index / (len(rules.rates) - 1) - 1
+    settings["rate_field"] = 2 * rate_index / (len(rules.rates) - 1) - 1 if rules.rates[1:] else 0
     settings["focus_field"] = focus / max(rules.max_focus, 1)
     settings["power_field"] = power_db / MAX_POWER_DB
 

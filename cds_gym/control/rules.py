@@ -34,7 +34,7 @@ class ControlRules:
     power_control: bool = False
 
     def __post_init__(self) -> None:
-        whole("the number of rates", len(self.rates), 2, 512)
+        whole("the number of rates", len(self.rates), 1, 512)
         if not (np.isfinite(self.rates).all() and self.rates[0] > 0 and (np.diff(self.rates) > 0).all()):
             raise ValueError(f"rates must be positive and rising, not {self.rates}")
         whole("max_focus", self.max_focus, 0, 8)

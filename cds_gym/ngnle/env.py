@@ -44,7 +44,7 @@ class NGNLEOptions(Options):
     nominal_noise: float | None = None  # 1/SNR at the nominal rate, in place of the channel's own
     errors: str | None = None  # "bits" or "decisions"; by default bits, if the labels are random whole bits
     thresholds: Any = ControlRules.thresholds
-    recording: Any = None  # a CSV, NPZ or MATLAB file of measurements
+    recording: Any = None  # a file of measurements, a dict of `Recording`'s fields, or a list of either
     split: str = "train"  # which share of a recording to play: "train", "validation" or "test"
 
     def setup(self) -> Setup:
@@ -136,20 +136,23 @@ class NGNLEOptions(Options):
         )
 
     def _recorded(self) -> Setup:
-        from cds_gym.ngnle.recordings.channel import recorded_setup  # only recordings need pandas
+        from cds_gym.ngnle.recordings.channel import (
+            recorded_setup,
+            recordings_of,
+        )  # only recordings need pandas
 
         for name in (
             "scenario",
             "preset",
             "channel",
-            "rates",
             "nominal_rate",
             "nominal_noise",
             "power_control",
         ):
             if getattr(self, name) is not getattr(type(self), name):
                 raise ValueError(f"{name} cannot be set together with recording, which fixes the channel")
-        setup = recorded_setup(ENV_ID, self, self.recording, self.split, self.errors, self.thresholds)
+        recordings = recordings_of(self.recording, self.rates)
+        setup = recorded_setup(ENV_ID, self, recordings, self.split, self.errors, self.thresholds)
         if self.situations not in (None, found := setup.channel.situations):
             raise ValueError(f"situations is {self.situations!r}, but the recording has {found}")
         return setup

@@ -1,1 +1,5 @@
-"""Recordings as channels: a file is read into rows, cut into frames and dealt to the splits."""
+"""Measured signals as a channel.
+
+Files give columns, a `Recording` says which column is what, and together they make a `Capture` whose sent and
+received symbols are in step. `cds-gym decode` stops there. NGNLE-v0 cuts captures into frames for its splits.
+"""

@@ -1,128 +1,102 @@
-"""Recordings in NPZ and MATLAB files: one variable for each column. Nothing in a file is executed."""
+"""Columns of NumPy and MATLAB files. Nothing in a file is executed."""
 
+import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
-import pandas as pd
+from scipy.io import matlab
 
-from cds_gym.ngnle.recordings.recording import Recording, check_size
-from cds_gym.ngnle.recordings.rows import CHUNK_ROWS, Chunk
-from cds_gym.perception.samples import MAX_AXES
+from cds_gym.ngnle.recordings.column import Column
 
-_OPAQUE = "MATLAB's tables, strings and categoricals cannot be read: save arrays, with cellstr() for names"
+MAX_BYTES = 8 * 2**30  # of a file, and of what a compressed one unpacks to
+MAX_COLUMNS = 64
 
 
-def read_arrays(path: Path, recording: Recording) -> Iterator[Chunk]:
-    """The file's rows, numbered from 1."""
+def check_size(size_bytes: int) -> None:
+    """Refuse a recording that is too large, before it is read."""
+    if size_bytes > MAX_BYTES:
+        raise ValueError(f"it holds {size_bytes / 2**30:,.1f} GiB, and the limit is {MAX_BYTES >> 30} GiB")
+
+
+def read_arrays(path: Path) -> list[Column]:
+    """The columns of every array of numbers or names. Its rows may run along either axis."""
     with path.open("rb") as file:
         try:
-            variables = _npz(file) if path.suffix.lower() == ".npz" else _matlab(file)
+            variables = _matlab(file) if path.suffix.lower() == ".mat" else _numpy(file)
         except ImportError as error:
             raise ValueError("a MATLAB v7.3 file needs h5py: pip install 'cds-gym[data]'") from error
         except Exception as error:  # each library has many exceptions of its own for a damaged file
             raise ValueError(f"it cannot be read as a {path.suffix} file: {error}") from error
-    if len(variables) == 1 and isinstance(fields := next(iter(variables.values())), dict):
-        variables = fields
-    names = list(variables)
-    found = recording.columns(names)
-    rate_name, rows = names[found.rate], np.size(variables[names[found.rate]])
-    (rate,), (situation,) = (_columns(names[i], variables[names[i]], rows, 1, rate_name) for i in found[:2])
-    observed = [
-        column
-        for i in found.observed
-        for column in _columns(names[i], variables[names[i]], rows, MAX_AXES, rate_name)
-    ]
-    for start in range(0, rows, CHUNK_ROWS):
-        rate_part, situation_part, *observed_parts = (
-            _series(name, values[start : start + CHUNK_ROWS], start)
-            for name, values in (rate, situation, *observed)
-        )
-        yield Chunk(rate_part, situation_part, observed_parts)
+    if not (columns := [Column(str(path), *column) for column in _columns("", variables)]):
+        raise ValueError("it has no plain array: objects cannot be read, such as MATLAB's tables and strings")
+    return columns
 
 
-def _columns(name: str, variable: Any, rows: int, most: int, rate_name: str) -> list[tuple[str, np.ndarray]]:
-    """A variable's columns. Its rows may run along either axis, as MATLAB's often do."""
-    array = np.squeeze(variable)
-    if isinstance(variable, dict) or array.dtype.kind not in "biufcSUO":
-        raise ValueError(f"{name!r} must be an array of numbers or names. {_OPAQUE}")
-    if array.shape == (rows,):
-        return [(name, array)]
-    if array.ndim == 2 and rows in array.shape and array.size <= rows * most:
-        return [
-            (f"{name} {i + 1}", column) for i, column in enumerate(array.T if len(array) == rows else array)
-        ]
-    shape = "[rows]" if most == 1 else f"[rows] or [rows, up to {most}]"
-    count = "" if name == rate_name else f", where {rate_name!r} has {rows:,} rows"
-    raise ValueError(
-        f"{name!r} must have the shape {shape}, a row for each measurement{count}, not {array.shape}"
-    )
+def _columns(name: str, value: Any) -> Iterator[tuple[str, str, np.ndarray]]:
+    if isinstance(value, dict):
+        for field, inner in value.items():
+            yield from _columns(f"{name}.{field}".lstrip("."), inner)
+    elif isinstance(value, np.ndarray | np.generic | int | float) and np.size(value):
+        array = np.squeeze(value)
+        if (
+            array.ndim > 2
+            or (array.ndim == 2 and min(array.shape) > MAX_COLUMNS)
+            or array.dtype.kind not in "biufcSUO"
+        ):
+            return
+        if array.dtype.kind == "O":  # a cell array, whose empty cells are arrays
+            array = np.frompyfunc(lambda cell: cell if np.isscalar(cell) else None, 1, 1)(array)
+        array = np.atleast_1d(array)
+        array = array.astype(str if array.dtype.kind == "S" else array.dtype.newbyteorder("="), copy=False)
+        if array.ndim == 1:
+            yield name, name, array
+        else:
+            for i, values in enumerate(array.T if len(array) > array.shape[1] else array):
+                yield name, f"{name}[{i}]", values
 
 
-def _series(name: str, values: np.ndarray, start: int) -> pd.Series:
-    if values.dtype.kind == "O":  # a cell array, whose empty cells are arrays
-        values = np.array([cell if np.isscalar(cell) else None for cell in values], object)
-    elif values.dtype.kind in "SU":
-        values = values.astype(str).astype(object)
-    else:
-        values = values.astype(complex if values.dtype.kind == "c" else float)
-    return pd.Series(values, pd.RangeIndex(start + 1, start + 1 + len(values)), values.dtype, name)
+def _numpy(file: IO[bytes]) -> Any:
+    content = np.load(file, allow_pickle=False)
+    if isinstance(content, np.ndarray):
+        return {name: content[name] for name in content.dtype.names} if content.dtype.names else content
+    check_size(sum(member.file_size for member in content.zip.infolist()))
+    variables = {}
+    for name in content:
+        with suppress(ValueError):  # an array of objects, which only pickle could read
+            variables[name] = content[name]
+    return variables
 
 
-def _npz(file: Any) -> dict[str, Any]:
-    with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-        assert archive.zip
-        check_size(sum(member.file_size for member in archive.zip.infolist()))
-        variables = {}
-        for name in archive:
-            try:
-                variables[name] = archive[name]
-            except ValueError as error:
-                raise ValueError(f"{name!r} must be a whole array of numbers or str ({error})") from error
-        return variables
-
-
-def _matlab(file: Any) -> dict[str, Any]:
-    from scipy.io import matlab
-
+def _matlab(file: IO[bytes]) -> dict[str, Any]:
     if matlab.matfile_version(file)[0] < 2:
-        variables = matlab.loadmat(file, simplify_cells=True)
-        if "__function_workspace__" in variables:  # where MATLAB keeps the contents of its objects
-            raise ValueError(_OPAQUE)
+        with warnings.catch_warnings(action="ignore"):  # SciPy gives all of MATLAB's objects one name
+            variables = matlab.loadmat(file, simplify_cells=True)
         return {name: value for name, value in variables.items() if not name.startswith("__")}
-
     import h5py
 
     with h5py.File(file) as root:
         sizes: list[int] = []
-        _hdf5(root, lambda dataset: sizes.append(dataset.nbytes))
+        root.visititems(lambda _, node: sizes.append(getattr(node, "nbytes", 0)))
         check_size(sum(sizes))
-        return _hdf5(root, _dataset)
+        return _hdf5(root)
 
 
-def _hdf5(node: Any, read: Any) -> Any:
-    """`read` of each dataset, in dicts as the structs nest."""
-    if "MATLAB_object_decode" in node.attrs:
-        raise ValueError(_OPAQUE)
-    if hasattr(node, "dtype"):
-        return read(node)
-    return {name: _hdf5(node[name], read) for name in node if not name.startswith("#")}
-
-
-def _dataset(dataset: Any) -> Any:
+def _hdf5(node: Any) -> Any:
     """A v7.3 variable, which is stored transposed."""
-    if dataset.attrs.get("MATLAB_empty"):
-        return np.empty(0)
-    array, kind = dataset[()].T, dataset.attrs.get("MATLAB_class")
+    if node.attrs.keys() & {"MATLAB_object_decode", "MATLAB_empty", "MATLAB_sparse"}:
+        return None
+    if not hasattr(node, "dtype"):
+        return {name: _hdf5(node[name]) for name in node if not name.startswith("#")}
+    array, kind = np.asarray(node[()]).T, node.attrs.get("MATLAB_class")
     if array.dtype.names == ("real", "imag"):
         return array["real"] + 1j * array["imag"]
     if kind == b"char":
-        return np.ascontiguousarray(array, np.uint32).view(f"U{array.shape[1]}")
+        return np.ascontiguousarray(array, np.uint32).view(f"U{array.shape[-1]}")
     if kind == b"cell":
-        root = dataset.file
-        cells = (_dataset(root[reference]) for reference in array.flat)
-        return np.array([cell.item() if cell.size == 1 else None for cell in cells], object).reshape(
-            array.shape
-        )
+        root = node.file
+        cells = (np.asarray(_hdf5(root[reference])) for reference in array.flat)
+        return np.array([c.item() if c.size == 1 else None for c in cells], object).reshape(array.shape)
     return array

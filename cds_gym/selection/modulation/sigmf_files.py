@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PurePath
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from sigmf import SigMFFile
@@ -88,13 +88,13 @@ def _signals(
 class _Dataset:
     """A recording's samples, counted as its metadata counts them: from `core:offset`, and without headers."""
 
-    def __init__(self, meta: dict[str, Any], file: IO[bytes]) -> None:
+    def __init__(self, meta: dict[str, Any], file: io.BufferedIOBase) -> None:
         self.header, self.file = meta["global"], file
         self.decoder = SigMFFile(global_info={"core:datatype": self.header["core:datatype"]})
         if not self.header["core:datatype"].startswith("c") or self.header.get("core:num_channels", 1) != 1:
             raise ValueError("it must hold one channel of complex samples")
         checksum = self.header.get("core:sha512")
-        if checksum and checksum.lower() != hashlib.file_digest(file, "sha512").hexdigest():  # type: ignore[arg-type]
+        if checksum and checksum.lower() != hashlib.file_digest(file, "sha512").hexdigest():
             raise ValueError("its samples do not match core:sha512")
         self.first, self.sample_bytes = self.header.get("core:offset", 0), self.decoder.get_sample_size()
         self.captures = sorted(meta.get("captures") or [{_START: self.first}], key=lambda c: c[_START])

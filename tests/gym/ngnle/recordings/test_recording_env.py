@@ -13,10 +13,11 @@ from gymnasium.utils.env_checker import check_env
 
 import cds_gym
 from cds_experiments.experiment import AgentSpec, EnvSpec, Experiment, run_experiment
+from cds_gym._support.fingerprint import input_digests
 from cds_gym.control.tables.calibration import setup_of
 from cds_gym.ngnle.recordings.channel import Recorded
 from cds_gym.perception import GridPerceptor
-from cds_gym.spec import HOLD, SPLITS
+from cds_gym.spec import HOLD, RAISE_FOCUS, SPLITS
 
 DEVIATIONS = {10: 0.3, 25: 0.5, 26: 0.8}  # of the noise at each rate
 ROWS = 6 * 64 * 126  # at each rate
@@ -33,8 +34,8 @@ def save(path, seed=0, labels=(0, 1), rows=ROWS):
     return path
 
 
-def make(path, **settings):
-    return gym.make("NGNLE-v0", recording=path, **settings).unwrapped
+def make(path, perceptor="sequence", **settings):
+    return gym.make("NGNLE-v0", recording=path, perceptor=perceptor, **settings).unwrapped
 
 
 def errors_at_each_rate(env):
@@ -60,21 +61,21 @@ def numbered(tmp_path_factory):
     return path, rate, sent
 
 
-def test_blocks_hold_distinct_consecutive_rows_and_no_two_pools_share_one(numbered):
+@pytest.mark.parametrize("frame_rows", [None, 126], ids=["stream", "bursts"])
+def test_blocks_hold_distinct_consecutive_rows_and_no_two_pools_share_one(numbered, frame_rows):
     path, rate, sent = numbered
     rng, pools = np.random.default_rng(0), []
     for split, index, side in product(SPLITS, range(3), (0, 1)):
-        setup = make(path, split=split).setup
+        setup = make({"path": path, "frame_rows": frame_rows}, split=split).setup
         labels, received = setup.channel.send(1, setup.memory[index], setup.rules.frames, rng, side)
         rows = received.astype(int)
         assert (np.diff(rows) == 1).all() and len(np.unique(rows)) == setup.rules.frames * 126
         assert (rate[rows] == index + 1).all() and np.array_equal(labels, sent[rows])
         assert (rows // 60_000 == SPLITS.index(split)).all()
-        # Calibration's larger request meets every frame of the pool equally often.
-        rows, counts = np.unique(
-            setup.channel.send(1, setup.memory[index], 140, rng, side)[1], return_counts=True
-        )
-        assert len(rows) == 70 * 126 and (counts == 2).all()
+        assert (np.diff(rows.ravel()) > 0).all() == (frame_rows is None)
+        # Calibration's larger request goes through the pool again and again.
+        rows = np.unique(setup.channel.send(1, setup.memory[index], 6400, rng, side)[1])
+        assert len(rows) == 70 * 126
         pools.append(set(rows))
     assert all(a.isdisjoint(b) for a, b in combinations(pools, 2))
 
@@ -110,12 +111,85 @@ def test_error_rates_match_the_closed_form_at_symbol_and_table_fidelity(lab):
     with pytest.raises(ValueError, match="calibrate"):
         env.oracle_return()
 
-    cds_gym.calibrate("NGNLE-v0", recording=lab, split="test")
+    cds_gym.calibrate("NGNLE-v0", recording=lab, perceptor="sequence", split="test")
     table = make(lab, split="test", fidelity="table")
     assert errors_at_each_rate(table) == pytest.approx(expected, rel=0.2, abs=5e-4)
     assert set(env.oracle_plan()["rate"]) == {10}
     with pytest.raises(ValueError, match="calibrate"):
         make(lab, split="train", fidelity="table")
+
+
+def test_a_stream_keeps_its_history_and_bursts_have_none(tmp_path):
+    """Each symbol shows only in the next row, and an echo hides it there unless the rows before are known."""
+    rng = np.random.default_rng(0)
+    sent = rng.integers(2, size=60_000)
+    observed = np.roll(sent, 1) + 0.6 * np.roll(sent, 2) + rng.normal(0, 0.01, len(sent))
+    np.savez(path := tmp_path / "a.npz", rate=np.repeat([1, 2], 30_000), sent=sent, received=observed)
+    errors = []
+    for frame_rows in (None, 126):
+        env = make({"path": path, "frame_rows": frame_rows}, thresholds=(0.5, 0.5))
+        env.reset(seed=0)
+        errors.append([env.step(action)[4]["ber"] for action in [RAISE_FOCUS] * 2 + [HOLD] * 4][2:])
+    assert max(errors[0]) < 2e-6 and np.mean(errors[1]) == pytest.approx(0.5 / 126, rel=0.3)
+
+
+def test_a_list_of_files_gives_several_rates(tmp_path):
+    rng, sources = np.random.default_rng(0), []
+    for rate, deviation in reversed(DEVIATIONS.items()):
+        sent = 2.0 * rng.integers(2, size=ROWS) - 1
+        received = np.roll(sent + rng.normal(0, deviation, ROWS), rate)[:-7]
+        np.savez(tmp_path / f"{rate}.npz", tx=sent / sent.std(), rx=received, rate=rate)
+        np.savez(tmp_path / f"bare {rate}.npz", a=received, b=sent)
+        sources.append(tmp_path / f"{rate}.npz")
+    bare = [path.with_name(f"bare {path.name}") for path in sources]
+    envs = [
+        make(sources),
+        make(bare, rates=[26, 25, 10]),
+        make([{"path": p, "rate": int(p.stem[5:])} for p in bare]),
+    ]
+    assert len({env.setup.channel.frames.digest for env in envs}) == 1 and envs[0].rules.rates == (10, 25, 26)
+    expected = [NormalDist().cdf(-1 / deviation) for deviation in DEVIATIONS.values()]
+    assert errors_at_each_rate(envs[0]) == pytest.approx(expected, rel=0.2, abs=5e-4)
+    np.savez(tmp_path / "other.npz", sent=sent + 1, received=received, rate=30)
+    for source, settings, cause in [
+        (bare, {}, "bare 26.npz has no rate"),
+        (bare, {"rates": [1, 2]}, "one for each of the 3 files"),
+        ([*sources, tmp_path / "other.npz"], {}, "other.npz has other situations"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            make(source, **settings)
+
+
+def test_one_rate_leaves_the_focus_to_command_at_both_fidelities(tmp_path):
+    rng = np.random.default_rng(0)
+    sent = rng.integers(2, size=20_000)
+    np.save(path := tmp_path / "a.npy", [sent + rng.normal(0, 0.25, len(sent)), sent])
+    cds_gym.calibrate("NGNLE-v0", recording=path, perceptor="grid")
+    for fidelity in ("symbol", "table"):
+        env = make(path, "grid", fidelity=fidelity, render_mode="ansi")
+        env.reset(seed=0)
+        steps = [env.step(action) for action in (HOLD, HOLD + 3, 0, RAISE_FOCUS)]
+        assert [(step[4]["rate"], step[4]["focus"]) for step in steps] == [(1, 0), (1, 0), (1, 0), (1, 1)]
+        assert all(step[0] in env.observation_space for step in steps) and env.render()
+        assert steps[0][4]["ber"] == pytest.approx(NormalDist().cdf(-2), rel=0.5)
+
+
+def test_editing_a_file_named_with_its_variable_changes_the_fingerprint(tmp_path):
+    settings = {"recording": [{"sent": f"{tmp_path}/a.npz:situation"}]}
+    digests = [save(tmp_path / "a.npz", seed, rows=9) and input_digests(settings) for seed in (0, 1)]
+    assert digests[0] != digests[1]
+
+
+def test_a_pattern_that_repeats_is_told(tmp_path, caplog):
+    rng = np.random.default_rng(0)
+    sent = rng.integers(2, size=1000)
+    np.savez(
+        tmp_path / "a.npz", rate=np.repeat([1, 2], 3000), sent=np.tile(sent, 6), received=rng.random(6000)
+    )
+    make(save(tmp_path / "fresh.npz", rows=3000))
+    assert not caplog.text
+    make(tmp_path / "a.npz")
+    assert "repeat the training ones" in caplog.text
 
 
 def test_the_runner_keeps_the_splits_apart_and_has_an_oracle_once_calibrated(lab, tmp_path, monkeypatch):

@@ -9,11 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.io import savemat
 
-from cds_gym.ngnle.env import NGNLEOptions
-from cds_gym.ngnle.recordings import array_files as recording_arrays
-from cds_gym.ngnle.recordings import csv_files as recording_csv
-from cds_gym.ngnle.recordings import recording
-from cds_gym.ngnle.recordings.rows import _number
+from cds_gym.ngnle.recordings import array_files
+from cds_gym.ngnle.recordings.column import as_number
+from cds_gym.ngnle.recordings.frames import load_frames
+from cds_gym.ngnle.recordings.recording import Recording
 
 ROWS = 5400
 RNG = np.random.default_rng(0)
@@ -44,7 +43,7 @@ def german(text):
 
 
 def read(path, **fields):
-    return NGNLEOptions(recording={"path": path, **fields}).setup().channel.frames.rows
+    return load_frames((Recording(path, **fields),))
 
 
 def assert_measured(rows, observed=REAL):
@@ -57,12 +56,6 @@ def assert_refused(path, cause, **fields):
     with pytest.raises(ValueError, match=cause) as refusal:
         read(path, **fields)
     assert str(refusal.value).startswith(f"{path}: ") and "\n" not in str(refusal.value)
-
-
-@pytest.fixture(autouse=True)
-def several_chunks(monkeypatch):
-    for module in (recording_csv, recording_arrays):
-        monkeypatch.setattr(module, "CHUNK_ROWS", 2000)
 
 
 @pytest.fixture
@@ -85,6 +78,7 @@ SAME = {
     "blank rows": "\n" + CLEAN.replace("\n", "\n\n  \n,,\n", 1500) + "\n\n",
     "title": 'Rate situation observed\nRate,Gb/s\n"Run 4, lab B"\n\n' + CLEAN,
     "all of those": "\ufeff" + german("Title\n\n" + CLEAN.upper()).replace("\n", "\r\n"),
+    "tabs, and names with spaces": table("rate (Hz),true situation,received value").replace(",", "\t"),
     "tabs": CLEAN.replace(",", "\t"),
     "savetxt": "# " + CLEAN.replace(",", "  "),
     "trailing separators": CLEAN.replace("\n", ",\n"),
@@ -111,7 +105,7 @@ def test_complex_text(save, form, locale):
 
 @given(st.complex_numbers(allow_nan=False, allow_infinity=False))
 def test_any_number_that_python_writes_is_read_back(value):
-    assert _number(str(value), ".") == _number(str(value).replace(".", ","), ",") == value
+    assert as_number(str(value), ".") == as_number(str(value).replace(".", ","), ",") == value
 
 
 def test_several_columns_are_a_vector_in_the_order_of_their_names(save):
@@ -140,9 +134,9 @@ WRONG = {
     "row 7, column 'situation': the value is missing": with_row(7, "1000,,0.5"),
     "row 8, column 'situation': the value is missing": with_row(8, "1000,NA,0.5"),
     "row 7, column 'rate': the value is missing": with_row(7, ",1,0.5"),
-    "row 7, column 'rate': '0' is not a positive": with_row(7, "0,1,0.5"),
-    "row 7, column 'rate': 'rate' is not a positive": with_row(7, "rate,situation,observed"),
-    "row 7, column 'observed': 'inf' is not a number": with_row(7, "1000,1,inf"),
+    "row 7, column 'rate': '0.0' is not a positive": with_row(7, "0,1,0.5"),
+    "row 7, column 'rate': 'rate' is not a number": with_row(7, "rate,situation,observed"),
+    "row 7, column 'observed': 'inf' is too large": with_row(7, "1000,1,inf"),
     "row 7, column 'observed': '#DIV/0!' is not a number": with_row(7, "1000,1,#DIV/0!"),
     r"row 7, column 'observed': '\(0.5\)' is not a number": with_row(7, "1000,1,(0.5)"),
     "row 7, column 'observed': '1.234' .* decimal mark here is ','": with_row(
@@ -152,20 +146,19 @@ WRONG = {
     "row 2: it has more values": with_row(2, "12,5,1,0,5"),
     "row 2002: it has more values": with_row(2002, "1000,1,0,5"),
     "line 7, saw 5": with_row(7, "12,5,1,0,5"),
-    "row 7: situation 'bussy' has too few rows": with_row(7, "1000,bussy,0.5", SAME["names"]),
+    "row 7, column 'True situation': 'bussy' needs 6 rows": with_row(7, "1000,bussy,0.5", SAME["names"]),
     "row 70, .* 'busy' differs from 'Busy' only in letter case": with_row(70, "1000,busy,1", SAME["names"]),
-    "row 1: unknown column 'time'": table("rate,situation,observed,time"),
-    "row 2: no column is named 'situation' among 'rate', 'sitation'": "\n" + table("rate,sitation,observed"),
-    "row 1: no column is named 'rate' among '1000'": CLEAN.partition("\n")[2],
+    "unknown column 'time'": table("rate,situation,observed,time"),
+    "no column is named 'situation' among 'rate', 'sitation'": "\n" + table("rate,sitation,observed"),
+    r"no column is named 'rate', though '\[0\]' could be it": CLEAN.partition("\n")[2],
     "several columns could be 'observed'": table("rate,situation,observed,Observed"),
     "several columns could be 'situation'": table("rate,situation,observed,label"),
-    "row 514, column 'rate': '513' is past the limit of 512": table(rate=np.arange(ROWS) + 1),
-    "every row has the rate 5,": table(rate=np.full(ROWS, 5)),
-    "every row has the situation 0,": table(situation=0 * SENT),
+    "5,400 distinct rates, and the limit is 512": table(rate=np.arange(ROWS) + 1),
+    "though 'baud' could be it": table("baud,situation,observed"),
+    "'0' is the situation in every row": table(situation=0 * SENT),
     "too few rows at rate 12.5: it has 1,300 and needs 2,688": "\n".join(CLEAN.split("\n")[:4001]),
     "it has 2,700, of which 0 lie in unbroken frames": table(rate=1 + np.arange(ROWS) % 2),
-    "situation 1 is absent from .* train split": table(situation=np.arange(ROWS) // 1350 % 2),
-    "subtract the offset": table(observed=REAL + 1e9),
+    "situation 1 is absent from the train split": table(situation=np.arange(ROWS) // 1350 % 2),
     "no rows of measurements": "rate,situation,observed\n",
     "it is empty": "",
 }
@@ -248,8 +241,7 @@ def test_array_files_name_the_cause_too(tmp_path, name):
     for cause, changes in {
         "row 4001, column 'observed': the value is missing": {"observed": REAL * hole},
         "row 4001, column 'situation': the value is missing": {"situation": SENT * hole},
-        r"'situation' must have .* 'Rate' has 5,400 rows, not \(5399,\)": {"situation": SENT[1:]},
-        "unknown column 'time'": {"time": np.arange(ROWS)},
+        "'situation' has 5,399 rows, where 'Rate' has 5,400": {"situation": SENT[1:]},
         "up to 16 real numbers, not 18": {"observed": np.tile(COMPLEX, (9, 1))},
     }.items():
         assert_refused(save_variables(tmp_path, name, **changes), cause)
@@ -259,14 +251,41 @@ def test_array_files_name_the_cause_too(tmp_path, name):
         assert_refused(path, "cannot be read as")
 
 
+@pytest.mark.parametrize("name", WRITERS)
+def test_other_variables_are_left_alone(tmp_path, name):
+    others = {"fs": [2e9], "value": [3.0], "time": np.arange(ROWS), "taps": np.ones((3, 5)), "lab": ["B2"]}
+    others["bench"] = {"label": ["run 4"], "rate": [1.0]}
+    assert_measured(read(save_variables(tmp_path, name, **others)))
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("value_sent", SENT + 0.3 * REAL[::-1]),
+        ("received label", SENT),
+        ("observed_2", SENT),
+        ("observed_2", 5 - 2 * SENT + 1e-9 * REAL),
+        ("value (V)", np.roll(SENT, 1)),
+    ],
+)
+def test_a_copy_of_the_label_is_refused_by_its_name_or_its_values(tmp_path, name, values):
+    path = save_variables(tmp_path, "a.npz", **{name: values})
+    assert_refused(path, f"{re.escape(name)}' looks like a copy of the situation")
+    assert_measured(read(path, observed="observed"))
+
+
+def test_an_offset_that_would_swallow_the_signal_is_taken_off(save):
+    assert np.corrcoef(read(save(table(observed=REAL + 1e9))).received, REAL)[0, 1] > 0.999999
+
+
 def test_pickled_arrays_are_not_loaded(tmp_path):
     path = save_variables(tmp_path, "a.npz", situation=NAMES[SENT].astype(object))
-    assert_refused(path, "'situation' must be a whole array of numbers or str")
+    assert_refused(path, "no column is named 'situation' .*objects cannot be read")
 
 
 def test_a_file_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
     np.savez_compressed(path := tmp_path / "a.npz", rate=RATE, situation=SENT, observed=REAL)
-    monkeypatch.setattr(recording, "MAX_BYTES", 2 * path.stat().st_size)
+    monkeypatch.setattr(array_files, "MAX_BYTES", 2 * path.stat().st_size)
     assert_refused(path, "the limit is")
 
 
