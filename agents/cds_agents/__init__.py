@@ -8,6 +8,7 @@ AGENTS = {
     "cds": "cds_agents.link.cds:CDSAgent",
     "cds-plus": "cds_agents.link.cds_plus:CDSPlusAgent",
     "ppo": "cds_agents.rl.ppo:PPOAgent",
+    "ppo-stacked": "cds_agents.rl.ppo_stacked:StackedPPOAgent",
     "dqn": "cds_agents.rl.dqn:DQNAgent",
     "recurrent-ppo": "cds_agents.rl.recurrent_ppo:RecurrentPPOAgent",
     "aimd": "cds_agents.link.aimd:AIMDAgent",

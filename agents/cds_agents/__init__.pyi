@@ -9,6 +9,7 @@ from .radio.cbr_ga import CaseBasedAgent as CaseBasedAgent
 from .radio.ga import GeneticAgent as GeneticAgent
 from .rl.dqn import DQNAgent as DQNAgent
 from .rl.ppo import PPOAgent as PPOAgent
+from .rl.ppo_stacked import StackedPPOAgent as StackedPPOAgent
 from .rl.recurrent_ppo import RecurrentPPOAgent as RecurrentPPOAgent
 from .scann.agent import ScannAgent as ScannAgent
 from .selection.cognitive_learning import CognitiveLearningAgent as CognitiveLearningAgent
