@@ -11,7 +11,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import lower_builtin, models, register_model, type_callable
 
@@ -20,6 +20,8 @@ from cds_gym._support.kernels import inline
 Lanes = Any  # for annotations
 intrinsic: Any = extending.intrinsic  # its own annotation counts the typing context among the arguments
 _FLOAT, _INT, _BIT = ir.FloatType(), ir.IntType(32), ir.IntType(1)
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES  # type: ignore[attr-defined]
+REGISTER_WIDTH = 16 if "+avx512f" in _FEATURES else 8  # more lanes than this would spill to memory
 
 
 class _LanesType(types.Type):
@@ -221,3 +223,41 @@ def total(builder: Any, lanes: Any) -> Any:
 def largest(builder: Any, lanes: Any) -> Any:
     """The largest of the lanes, whose number is a power of two."""
     return _fold(builder, lanes, lambda a, b: _larger(builder, a, b))
+
+
+def _atomic(result: Any, emit: Callable[..., Any], array: Any, *numbers: Any) -> Any:
+    """Type an operation on one int64 that other threads see at once, and after all that came before it."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        return emit(builder, builder.gep(data, [values[1]]), *values[2:])
+
+    return result(array, *(types.int64 for _ in numbers)), generate
+
+
+@intrinsic
+def atomic_load(_: Any, array: Any, index: Any) -> Any:
+    """`array[index]`."""
+    return _atomic(types.int64, lambda builder, at: builder.load_atomic(at, "acquire", 8), array, index)
+
+
+@intrinsic
+def atomic_add(_: Any, array: Any, index: Any, amount: Any) -> Any:
+    """`array[index] += amount`."""
+    return _atomic(
+        types.int64,
+        lambda builder, at, by: builder.atomic_rmw("add", at, by, "acq_rel"),
+        array,
+        index,
+        amount,
+    )
+
+
+@intrinsic
+def compare_and_swap(_: Any, array: Any, index: Any, old: Any, new: Any) -> Any:
+    """Set `array[index]` to `new` if it is still `old`, and tell whether it was."""
+
+    def emit(builder: Any, *operands: Any) -> Any:
+        return builder.extract_value(builder.cmpxchg(*operands, "acq_rel", "acquire"), 1)
+
+    return _atomic(types.boolean, emit, array, index, old, new)

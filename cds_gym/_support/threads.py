@@ -39,11 +39,17 @@ class _QuietBlas:
 
 
 _QUIET_BLAS = _QuietBlas()
+_WORKER = threading.local()
+
+
+def work_alone() -> None:
+    """Keep the calling thread from spreading its work any further."""
+    _WORKER.alone = True
 
 
 def thread_count() -> int:
     """The cores to use: all of them, or `NUMBA_NUM_THREADS`, which joblib sets in its workers."""
-    return int(config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    return 1 if hasattr(_WORKER, "alone") else int(config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 
 
 def thread_map(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -53,5 +59,5 @@ def thread_map(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Re
     with _QUIET_BLAS:
         if workers <= 1:
             return [work(item) for item in items]
-        with ThreadPoolExecutor(workers) as pool:
+        with ThreadPoolExecutor(workers, initializer=work_alone) as pool:
             return list(pool.map(work, items))

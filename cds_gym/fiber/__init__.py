@@ -1,6 +1,6 @@
 """The fibre link: OFDM over split-step propagation. docs/fiber-link.md is its manual."""
 
-from cds_gym.fiber.link import Link
+from cds_gym.fiber.link import Link, Span
 from cds_gym.fiber.noise import best_power_dbm, noise_terms
 from cds_gym.fiber.qam import CONSTELLATION, bit_error_rate, bit_errors, nearest_symbol, q_factor_db
 from cds_gym.fiber.solver.propagation import backpropagate, propagate
@@ -10,6 +10,7 @@ from cds_gym.fiber.waveform import transmit
 __all__ = [
     "CONSTELLATION",
     "Link",
+    "Span",
     "backpropagate",
     "best_power_dbm",
     "bit_error_rate",

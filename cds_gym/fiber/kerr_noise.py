@@ -15,7 +15,7 @@ import numpy as np
 from cds_gym._support.kernels import exp2, kernel
 from cds_gym.fiber.ofdm import SUBCARRIERS
 from cds_gym.fiber.qam import SYMBOL_ENERGY
-from cds_gym.fiber.solver.gaussian import add_gaussian
+from cds_gym.fiber.solver.gaussian import standard_normals
 
 _TURN_SHARE = 0.30
 _STRENGTH_SPREAD = 0.43  # of the natural logarithm of the noise's power
@@ -28,8 +28,7 @@ _F = np.float32
 
 def add_noise(symbols: np.ndarray, amplifier: float, nonlinear: float, key: np.ndarray) -> None:
     """Add noise of these two powers over the signal's to `symbols`, from the stream `key` [1]."""
-    normals = np.zeros((4, *symbols.shape), np.float32)
-    add_gaussian(normals.reshape(1, -1), normals.size // 2, 1.0, key, 0)
+    normals = standard_normals(2 * symbols.size, key[0]).reshape(4, *symbols.shape)
     _disturb(symbols.view(np.float32), normals, _F(amplifier), (nonlinear * _PROFILE).astype(np.float32))
 
 

@@ -66,7 +66,7 @@ def calibrate_shipped_noise(path: Path = SHIPPED) -> None:
 def measure_distortion(link: Link) -> np.ndarray:
     """The Kerr effect's noise over P³, at the best power, for seven rates from 120 to 480 Gb/s."""
     link = _fibre(link)
-    phase_per_w = link.gamma_per_w_km * link.effective_km(link.span_km) * link.spans
+    phase_per_w = link.gamma_per_w_km * link.span.effective_km(link.span_km) * link.spans
     if not phase_per_w:
         return np.zeros(len(_RATES_GBPS))
     weak_dbm = np.clip(10 * np.log10(1e3 * _WEAK_PHASE_RAD / phase_per_w), -60, MAX_BEST_POWER_DBM)
@@ -90,7 +90,7 @@ def _distortion(link: Link, rate_gbps: float, power_dbm: float, frames: int, see
 
 def _amplifier(link: Link, rates_gbps: np.ndarray) -> np.ndarray:
     bandwidth_hz = rates_gbps * 1e9 / BITS_PER_SYMBOL * (1 + link.guard_samples / ofdm.FFT_SIZE)
-    return link.spans * link.amplifier_noise_w_per_hz * bandwidth_hz.astype(float)
+    return link.spans * link.span.amplifier_noise_w_per_hz * bandwidth_hz.astype(float)
 
 
 def _best_power_dbm(amplifier: ArrayLike, distortion: ArrayLike) -> np.ndarray:

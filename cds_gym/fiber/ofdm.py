@@ -10,7 +10,7 @@ import numpy as np
 
 from cds_gym._support.checks import number
 from cds_gym.fiber.qam import BITS_PER_SYMBOL, CONSTELLATION, SYMBOL_ENERGY
-from cds_gym.fiber.solver.fields import dispersion_response
+from cds_gym.fiber.solver.dispersion import Dispersion, dispersion_response
 
 FFT_SIZE = 256
 EDGE = 63
@@ -73,7 +73,9 @@ def linear_gains(spread: float, guard_samples: int) -> np.ndarray:
     samples = block_samples(spread, 8 * FFT_SIZE)
     delay, start = np.fft.fftfreq(samples, 1 / samples), guard_samples // 2
     outside = np.maximum(delay - start, 0) + np.maximum(start - guard_samples - delay, 0)
-    taps = np.fft.ifft(dispersion_response(samples, spread)) * np.maximum(1 - outside / FFT_SIZE, 0)
+    taps = np.fft.ifft(dispersion_response(samples, Dispersion(spread))) * np.maximum(
+        1 - outside / FFT_SIZE, 0
+    )
     return np.fft.fft(taps.reshape(-1, FFT_SIZE).sum(axis=0))[SUBCARRIERS].astype(np.complex64)
 
 

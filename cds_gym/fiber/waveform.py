@@ -10,8 +10,9 @@ from cds_gym._support.checks import one_of, whole
 from cds_gym._support.threads import thread_map
 from cds_gym.fiber import ofdm
 from cds_gym.fiber.link import Link, check_link, watts
+from cds_gym.fiber.solver.batches import MAX_SAMPLES
 from cds_gym.fiber.solver.fields import disperse
-from cds_gym.fiber.solver.propagation import MAX_SAMPLES, MAX_STEPS, backpropagate, choose_steps, propagate
+from cds_gym.fiber.solver.propagation import MAX_STEPS, backpropagate, choose_steps, propagate
 
 BLOCK_SAMPLES = 128 * ofdm.FFT_SIZE
 _PROBE_SAMPLES = 16 * ofdm.FFT_SIZE

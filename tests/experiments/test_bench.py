@@ -61,5 +61,5 @@ def test_missing_peers_are_reported_and_leave_the_target_open(monkeypatch, tmp_p
 
 def test_groups_are_checked_before_any_runs():
     assert all(callable(import_module(f"cds_experiments.bench.{group}").cases) for group in GROUPS)
-    with pytest.raises(ValueError, match="'propagation', 'envs'"):
+    with pytest.raises(ValueError, match="'propagation', 'gpu'"):
         run_groups(["training", "propogation"])

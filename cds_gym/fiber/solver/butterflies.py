@@ -1,57 +1,75 @@
-"""The radix-4 arithmetic of the fused filter, on vectors of eight complex samples.
+"""The radix-4 arithmetic of the fused filter, on vectors of sixteen complex samples.
 
 A field is the polynomial Σ xₙ·zⁿ modulo zᴺ − 1. A *node* holds its remainder modulo z^(4q) − t⁴, and
 splits into four nodes, the remainders modulo z^q − t, z^q + t, z^q − jt and z^q + jt. All of a node shares
 one twiddle t, which stays in registers. The last remainders are the spectrum, in bit-reversed order.
+
+A vector's lanes are four groups of four. Sample 4a + b lies in lane a of group b. Where registers are
+narrower than a vector, it is handled in pieces, each named by its first lane.
 """
 
 import numpy as np
 
 from cds_gym._support.kernels import inline
-from cds_gym._support.lanes import Lanes, loader, shuffler, store
+from cds_gym._support.lanes import REGISTER_WIDTH, Lanes, loader, shuffler, store
 
-Vector = tuple[Lanes, Lanes]  # real and imaginary parts; together one cache line
+Vector = tuple[Lanes, Lanes]  # real and imaginary parts
 Four = tuple[Vector, Vector, Vector, Vector]
 Twiddles = tuple[Vector, Vector, Vector]  # t, t² and t³
 
-WIDTH = 8
+WIDTH = 16
 FLOATS = 2 * WIDTH  # in a vector
-TABLE_ROW = 24  # floats for the twiddles of four nodes, and for the filter of one vector
+PIECES = tuple(range(0, WIDTH, REGISTER_WIDTH))
 
-_load_8, _load_4, _load_1 = loader(WIDTH), loader(WIDTH, 4), loader(WIDTH, 1)
-_low_singles, _high_singles = shuffler(0, 8, 1, 9, 4, 12, 5, 13), shuffler(2, 10, 3, 11, 6, 14, 7, 15)
-_low_pairs, _high_pairs = shuffler(0, 1, 8, 9, 4, 5, 12, 13), shuffler(2, 3, 10, 11, 6, 7, 14, 15)
-_swap_halves = shuffler(4, 5, 6, 7, 0, 1, 2, 3)
+load_whole, _load = loader(WIDTH), loader(REGISTER_WIDTH)
+_load_4, _load_1 = loader(REGISTER_WIDTH, 4), loader(REGISTER_WIDTH, 1)
 
 
-@inline
-def get(data: np.ndarray, index: int) -> Vector:
-    return _load_8(data, FLOATS * index), _load_8(data, FLOATS * index + WIDTH)
+def _in_each_group(*order: int) -> Lanes:
+    """A shuffle within each group, in which lanes 4 to 7 are the second operand's."""
+    lanes = [lane // 4 * REGISTER_WIDTH + lane % 4 for lane in order]
+    return shuffler(*(group + lane for group in range(0, REGISTER_WIDTH, 4) for lane in lanes))
 
 
-@inline
-def put(data: np.ndarray, index: int, vector: Vector) -> None:
-    store(data, FLOATS * index, vector[0])
-    store(data, FLOATS * index + WIDTH, vector[1])
+def _whole_groups(*order: int) -> Lanes:
+    return shuffler(*(4 * group + lane for group in order for lane in range(4)))
 
 
-@inline
-def get_four(data: np.ndarray, at: int, stride: int) -> Four:
-    return get(data, at), get(data, at + stride), get(data, at + 2 * stride), get(data, at + 3 * stride)
+_low_singles, _high_singles = _in_each_group(0, 4, 1, 5), _in_each_group(2, 6, 3, 7)
+_low_pairs, _high_pairs = _in_each_group(0, 1, 4, 5), _in_each_group(2, 3, 6, 7)
+_low_groups, _high_groups = _whole_groups(0, 1, 4, 5), _whole_groups(2, 3, 6, 7)
+_even_groups, _odd_groups = _whole_groups(0, 2, 4, 6), _whole_groups(1, 3, 5, 7)
 
 
 @inline
-def put_four(data: np.ndarray, at: int, stride: int, four: Four) -> None:
-    put(data, at, four[0])
-    put(data, at + stride, four[1])
-    put(data, at + 2 * stride, four[2])
-    put(data, at + 3 * stride, four[3])
+def get(data: np.ndarray, index: int, piece: int) -> Vector:
+    return _load(data, FLOATS * index + piece), _load(data, FLOATS * index + WIDTH + piece)
+
+
+@inline
+def put(data: np.ndarray, index: int, piece: int, vector: Vector) -> None:
+    store(data, FLOATS * index + piece, vector[0])
+    store(data, FLOATS * index + WIDTH + piece, vector[1])
+
+
+@inline
+def get_four(data: np.ndarray, at: int, stride: int, piece: int) -> Four:
+    first, second = get(data, at, piece), get(data, at + stride, piece)
+    return first, second, get(data, at + 2 * stride, piece), get(data, at + 3 * stride, piece)
+
+
+@inline
+def put_four(data: np.ndarray, at: int, stride: int, piece: int, four: Four) -> None:
+    put(data, at, piece, four[0])
+    put(data, at + stride, piece, four[1])
+    put(data, at + 2 * stride, piece, four[2])
+    put(data, at + 3 * stride, piece, four[3])
 
 
 @inline
 def node_twiddles(table: np.ndarray, node: int) -> Twiddles:
-    """The twiddles of one node, in every lane."""
-    at = TABLE_ROW * (node >> 2) + (node & 3)
+    """The twiddles of one node, in every lane. The table is [nodes / 4, power, part, 4]."""
+    at = 24 * (node >> 2) + (node & 3)
     return (
         (_load_1(table, at), _load_1(table, at + 4)),
         (_load_1(table, at + 8), _load_1(table, at + 12)),
@@ -61,13 +79,19 @@ def node_twiddles(table: np.ndarray, node: int) -> Twiddles:
 
 @inline
 def child_twiddles(table: np.ndarray, node: int) -> Twiddles:
-    """The twiddles of a node's four children, one to a lane in each half."""
-    at = TABLE_ROW * node
+    """The twiddles of a node's four children, one to a lane in each group."""
+    at = 24 * node
     return (
         (_load_4(table, at), _load_4(table, at + 4)),
         (_load_4(table, at + 8), _load_4(table, at + 12)),
         (_load_4(table, at + 16), _load_4(table, at + 20)),
     )
+
+
+@inline
+def grandchild_twiddles(table: np.ndarray, node: int, piece: int) -> Twiddles:
+    """The twiddles of a node's sixteen grandchildren, one to a lane, from a table of their own."""
+    return get(table, 3 * node, piece), get(table, 3 * node + 1, piece), get(table, 3 * node + 2, piece)
 
 
 @inline
@@ -109,26 +133,27 @@ def join(four: Four, twiddles: Twiddles) -> Four:
 
 
 @inline
-def _transpose_part(a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+def _lanes_across(a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     e, f, g, h = _low_singles(a, b), _high_singles(a, b), _low_singles(c, d), _high_singles(c, d)
     return _low_pairs(e, g), _high_pairs(e, g), _low_pairs(f, h), _high_pairs(f, h)
 
 
 @inline
-def transpose(four: Four) -> Four:
-    """Transpose each half as a 4 × 4 matrix, so that nodes of one vector can be split across vectors."""
-    real = _transpose_part(four[0][0], four[1][0], four[2][0], four[3][0])
-    imag = _transpose_part(four[0][1], four[1][1], four[2][1], four[3][1])
+def transpose_lanes(four: Four) -> Four:
+    """In each group, swap lane i of vector k with lane k of vector i: nodes of one vector can then split."""
+    real = _lanes_across(four[0][0], four[1][0], four[2][0], four[3][0])
+    imag = _lanes_across(four[0][1], four[1][1], four[2][1], four[3][1])
     return (real[0], imag[0]), (real[1], imag[1]), (real[2], imag[2]), (real[3], imag[3])
 
 
 @inline
-def filter_pairs(vector: Vector, table: np.ndarray, index: int) -> Vector:
-    """Filter four nodes of two samples, one in each half: a 2 × 2 product is cheaper than one more split."""
-    at = TABLE_ROW * index
-    direct = times(vector, (_load_4(table, at), _load_4(table, at + 4)))
-    real, imag = _swap_halves(vector[0], vector[0]), _swap_halves(vector[1], vector[1])
-    cross_real, cross_imag = _load_8(table, at + 8), _load_8(table, at + 16)
-    return direct[0] + real * cross_real - imag * cross_imag, direct[
-        1
-    ] + real * cross_imag + imag * cross_real
+def transpose_groups(data: np.ndarray, at: int) -> None:
+    """Swap group i of vector `at` + k with group k of vector `at` + i: nodes of four samples can split."""
+    for part in (FLOATS * at, FLOATS * at + WIDTH):
+        a, b = load_whole(data, part), load_whole(data, part + FLOATS)
+        c, d = load_whole(data, part + 2 * FLOATS), load_whole(data, part + 3 * FLOATS)
+        e, f, g, h = _low_groups(a, b), _high_groups(a, b), _low_groups(c, d), _high_groups(c, d)
+        store(data, part, _even_groups(e, g))
+        store(data, part + FLOATS, _odd_groups(e, g))
+        store(data, part + 2 * FLOATS, _even_groups(f, h))
+        store(data, part + 3 * FLOATS, _odd_groups(f, h))

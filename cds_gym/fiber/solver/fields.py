@@ -1,148 +1,151 @@
-"""Periodic fields held where the split-step loop works on them: in the fused filter's layout, or in torch.
+"""Periodic fields on the CPU, held in the fused filter's layout."""
 
-`spread` is a dispersion in units of the clock: β2·length·(sample rate)².
-"""
-
-from functools import lru_cache
-from typing import Any
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from cds_gym.fiber.solver.butterflies import FLOATS, WIDTH
-from cds_gym.fiber.solver.fused import pack, split_steps, unpack
-from cds_gym.fiber.solver.gaussian import add_gaussian
+from cds_gym._support import lanes, threads
+from cds_gym._support.kernels import inline, kernel, random_bits
+from cds_gym.fiber.solver import butterflies as bf
+from cds_gym.fiber.solver.dispersion import Dispersion
+from cds_gym.fiber.solver.filter_tables import aligned_zeros, filter_tables, transform_size
+from cds_gym.fiber.solver.fused import DONE, Layout, split_steps
+from cds_gym.fiber.solver.gaussian import normal_pair
 
-_SHORTEST = 4 * WIDTH
-_CACHE_LINE_BYTES = 64
-
-
-def dispersion_response(samples: int, spread: float) -> np.ndarray:
-    """The fibre's all-pass response exp(j·β2·length·ω²/2) at each bin of an FFT."""
-    return np.exp(0.5j * spread * (2 * np.pi * np.fft.fftfreq(samples)) ** 2)
+_SAMPLES_FOR_A_THREAD = 1 << 14  # of one field; with fewer, waiting for each other costs what sharing gains
+_SHORTEST_SHARED_ROW, _LONGEST_ROW = 256, 4096  # vectors
+_SAMPLE_IN_LANE = np.arange(bf.WIDTH).reshape(4, 4).T.ravel().tolist()
+# The order in which a stream's numbers fall on the samples is part of what a seed means.
+_DRAW_IN_LANE = [16 * (sample // 8) + 4 * (sample % 2) + sample % 8 // 2 for sample in _SAMPLE_IN_LANE]
+_real_draws, _imag_draws = lanes.shuffler(*_DRAW_IN_LANE), lanes.shuffler(*(at + 8 for at in _DRAW_IN_LANE))
 
 
 def disperse(fields: np.ndarray, spread: float) -> np.ndarray:
-    """Pass periodic fields [count, samples] through dispersion alone."""
-    held = FusedFields(fields)
-    held.step(np.zeros(1), spread)
-    return held.read()
+    """Pass periodic fields [count, samples] through a dispersion of β2·length·(sample rate)² alone."""
+    held = FusedFields(fields[:, None])
+    held.step(np.zeros(1), Dispersion(spread))
+    return held.read()[:, 0]
 
 
 class FusedFields:
-    """Fields [count, samples] on the CPU.
+    """Fields [count, polarisations, samples], with a noise key for each polarisation of each.
 
-    A length that is not a power of two is padded with zeros to one at least twice as long, and the
-    impulse response is laid out for negative and positive lags: the periodic convolution is still exact.
+    A length that is not a power of two is padded with zeros, and the periodic convolution is still exact.
     """
 
-    def __init__(self, fields: np.ndarray) -> None:
-        count, self._samples = fields.shape
-        self._inside = _inside(self._samples)
-        self._data = _aligned_zeros(count, 2 * _transform_size(self._samples))
-        pack(np.require(fields, np.complex64, ["C", "W"]), self._data)
+    def __init__(self, fields: np.ndarray, keys: np.ndarray | None = None) -> None:
+        count, polarizations, samples = self._shape = fields.shape
+        self._threads = max(1, min(threads.thread_count(), polarizations * samples // _SAMPLES_FOR_A_THREAD))
+        self._layout = layout = _layout(samples, self._threads)
+        self._rows = aligned_zeros(count * polarizations * layout.rows * layout.pitch * bf.FLOATS)
+        self._rows = self._rows.reshape(count * polarizations, -1)
+        self._inside = np.less(_SAMPLE_IN_LANE * 2, (samples - 1) % bf.WIDTH + 1).astype(np.float32)
+        self._keys, self._draws = keys, 0
+        self._pool = ThreadPoolExecutor(self._threads)  # starts a thread only when it is given work
+        self._in_parts(_pack, np.require(fields, np.complex64, ["C", "W"]).reshape(-1, samples))
 
-    def step(self, phases: np.ndarray, spread: float) -> None:
-        """For each of `phases`, rotate every sample x by phase·|x|² and then disperse by `spread`."""
-        twiddles, response = _twiddles(self._data.shape[1] // 2), _response(self._samples, spread)
-        split_steps(self._data, self._inside, phases.astype(np.float32), twiddles, response)
+    def step(self, phases: np.ndarray, dispersion: Dispersion) -> None:
+        """For each of `phases`, turn every sample by phase·power and then disperse."""
+        fields, tables = self._rows.reshape(*self._shape[:2], -1), filter_tables(self._shape[2], dispersion)
+        work = (
+            fields,
+            self._layout,
+            self._inside,
+            phases.astype(np.float32),
+            tables,
+            np.zeros(2 * DONE, np.int64),
+        )
 
-    def add_noise(self, deviation: float, keys: np.ndarray, draw: int) -> None:
-        """Add white noise of this `deviation` in I and in Q, from each field's own stream."""
-        add_gaussian(self._data, len(self._inside) // 2, deviation, keys, draw)
+        def share() -> None:
+            while not split_steps(*work):
+                time.sleep(1e-5)
+
+        for _ in range(1, self._threads):
+            self._pool.submit(share)
+        share()
+
+    def add_noise(self, deviation: float) -> None:
+        """Add white noise of this `deviation` in I and in Q."""
+        self._in_parts(_add_noise, deviation, self._keys, self._draws)
+        self._draws += 1
 
     def read(self) -> np.ndarray:
-        """The fields as they now are."""
-        fields = np.empty((len(self._data), self._samples), np.complex64)
-        unpack(self._data, fields)
+        """The fields as they end. No thread outlives this."""
+        fields = np.empty(self._shape, np.complex64)
+        self._in_parts(_unpack, fields.reshape(len(self._rows), -1))
+        self._pool.shutdown()
         return fields
 
-
-class TorchFields:
-    """The same operations through the library's FFT, on any device that torch has."""
-
-    def __init__(self, fields: np.ndarray, device: Any) -> None:
-        import torch
-
-        self._torch = torch
-        self._data = torch.tensor(np.ascontiguousarray(fields, np.complex64), device=device)
-        self._responses: dict[float, Any] = {}
-
-    def step(self, phases: np.ndarray, spread: float) -> None:
-        torch, data = self._torch, self._data
-        if spread not in self._responses:
-            response = dispersion_response(data.shape[1], spread).astype(np.complex64)
-            self._responses[spread] = torch.tensor(response, device=data.device)
-        for phase in phases.tolist():
-            angle = (data.real.square() + data.imag.square()) * phase
-            data = data * torch.complex(angle.cos(), angle.sin())
-            data = torch.fft.ifft(torch.fft.fft(data) * self._responses[spread])
-        self._data = data
-
-    def add_noise(self, deviation: float, keys: np.ndarray, draw: int) -> None:
-        torch, data = self._torch, self._data
-        seed = np.random.SeedSequence([*keys.tolist(), draw]).generate_state(1, np.uint64).item()
-        generator = torch.Generator(data.device).manual_seed(seed)
-        noise = torch.randn((*data.shape, 2), generator=generator, device=data.device, dtype=torch.float32)
-        self._data = data + deviation * torch.view_as_complex(noise)
-
-    def read(self) -> np.ndarray:
-        return self._data.cpu().numpy()
+    def _in_parts(self, work: Callable[..., None], *arguments: object) -> None:
+        parts = [(self._rows, self._layout, part, self._threads, *arguments) for part in range(self._threads)]
+        others = [self._pool.submit(work, *part) for part in parts[1:]]
+        work(*parts[0])
+        for other in others:
+            other.result()
 
 
-def _transform_size(samples: int) -> int:
-    if samples >= _SHORTEST and samples.bit_count() == 1:
-        return samples
-    return max(_SHORTEST, 1 << (2 * samples - 2).bit_length())
+def _layout(samples: int, thread_count: int) -> Layout:
+    """Long rows stream best, if they fit the second-level cache and each thread gets two."""
+    vectors = transform_size(samples) // bf.WIDTH
+    columns = min(4 ** ((vectors.bit_length() - 1) // 2), _LONGEST_ROW)
+    while columns > _SHORTEST_SHARED_ROW and vectors // columns < 2 * thread_count:
+        columns //= 4
+    return Layout(vectors // columns, columns, columns + 1, -(-samples // bf.WIDTH))
 
 
-def _aligned_zeros(rows: int, columns: int) -> np.ndarray:
-    spare = np.zeros(rows * columns + _CACHE_LINE_BYTES // 4, np.float32)
-    start = -spare.ctypes.data % _CACHE_LINE_BYTES // 4
-    return spare[start : start + rows * columns].reshape(rows, columns)
+@inline
+def _place(layout: Layout, vector: int) -> int:
+    return vector + vector // layout.columns * (layout.pitch - layout.columns)
 
 
-@lru_cache(maxsize=4)
-def _inside(samples: int) -> np.ndarray:
-    inside = np.zeros((1, -(-samples // WIDTH) * FLOATS), np.float32)
-    pack(np.full((1, samples), 1 + 1j, np.complex64), inside)
-    return inside[0]
+@inline
+def _share(count: int, part: int, parts: int) -> range:
+    return range(count * part // parts, count * (part + 1) // parts)
 
 
-def _bit_reversed(count: int) -> np.ndarray:
-    order = np.zeros(1, np.intp)
-    while len(order) < count:
-        order = np.concatenate([2 * order, 2 * order + 1])
-    return order
+@kernel
+def _pack(rows: np.ndarray, layout: Layout, part: int, parts: int, fields: np.ndarray) -> None:
+    for row in range(len(rows)):
+        for vector in _share(layout.used, part, parts):
+            out = rows[row, bf.FLOATS * _place(layout, vector) :]
+            for sample, value in enumerate(fields[row, bf.WIDTH * vector : bf.WIDTH * (vector + 1)]):
+                lane = np.uint64(4 * (sample & 3) + (sample >> 2))
+                out[lane], out[lane + np.uint64(bf.WIDTH)] = value.real, value.imag
 
 
-@lru_cache(maxsize=4)
-def _roots(size: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each node of two samples, modulo z² − s², its root s and the FFT bin that lies there."""
-    order = _bit_reversed(size // 2)
-    return np.exp(2j * np.pi * order / size).astype(np.complex64), -order
+@kernel
+def _unpack(rows: np.ndarray, layout: Layout, part: int, parts: int, fields: np.ndarray) -> None:
+    for row in range(len(rows)):
+        for vector in _share(layout.used, part, parts):
+            data = rows[row, bf.FLOATS * _place(layout, vector) :]
+            out = fields[row, bf.WIDTH * vector : bf.WIDTH * (vector + 1)]
+            for sample in range(len(out)):
+                lane = np.uint64(4 * (sample & 3) + (sample >> 2))
+                out[sample] = complex(data[lane], data[lane + np.uint64(bf.WIDTH)])
 
 
-@lru_cache(maxsize=4)
-def _twiddles(size: int) -> np.ndarray:
-    nodes = size // WIDTH
-    turns = _bit_reversed(nodes).reshape(-1, 1, 4) / (4 * nodes) * np.arange(1, 4)[:, None]
-    table = _aligned_zeros(1, 6 * nodes).reshape(-1, 3, 2, 4)
-    table[:, :, 0], table[:, :, 1] = np.cos(2 * np.pi * turns), np.sin(2 * np.pi * turns)
-    return table.ravel()
-
-
-@lru_cache(maxsize=6)
-def _response(samples: int, spread: float) -> np.ndarray:
-    """The filter as `butterflies.filter_pairs` reads it, with the inverse transform's scale."""
-    size, response = _transform_size(samples), dispersion_response(samples, spread)
-    if size != samples:
-        taps = np.fft.ifft(response)
-        response = np.fft.fft(np.concatenate([taps, np.zeros(size - 2 * samples + 1), taps[1:]]))
-    roots, bins = _roots(size)
-    here, opposite = response[bins] / size, response[bins + size // 2] / size
-    direct, cross = here + opposite, here - opposite
-    table = _aligned_zeros(size // WIDTH, FLOATS + WIDTH).reshape(-1, 4, 6, 4)
-    for real_row, imag_row, values in ((0, 1, direct), (2, 4, cross * roots), (3, 5, cross * roots.conj())):
-        by_vector = values.reshape(-1, 4, 4).swapaxes(1, 2)
-        table[:, :, real_row], table[:, :, imag_row] = by_vector.real, by_vector.imag
-    return table.ravel()
+@kernel
+def _add_noise(
+    rows: np.ndarray, layout: Layout, part: int, parts: int, deviation: float, keys: np.ndarray, draw: int
+) -> None:
+    """Of each pair of normal numbers, one goes to the first half of a row and one to the second."""
+    half, scale = (layout.used + 1) // 2, np.float32(deviation)
+    normals = np.empty(2 * bf.FLOATS, np.float32)
+    for row in range(len(rows)):
+        data, key = rows[row], keys[row]
+        for vector in _share(half, part, parts):
+            for index in range(bf.FLOATS):
+                bits = random_bits(key, (draw * half + vector) * bf.FLOATS + index)
+                normals[index], normals[bf.FLOATS + index] = normal_pair(bits)
+            for side in range(2):
+                at = bf.FLOATS * _place(layout, vector + side * half)
+                draws = (
+                    bf.load_whole(normals, bf.FLOATS * side),
+                    bf.load_whole(normals, bf.FLOATS * side + bf.WIDTH),
+                )
+                lanes.store(data, at, bf.load_whole(data, at) + scale * _real_draws(*draws))
+                lanes.store(
+                    data, at + bf.WIDTH, bf.load_whole(data, at + bf.WIDTH) + scale * _imag_draws(*draws)
+                )

@@ -15,19 +15,16 @@ def random_keys(rng: np.random.Generator, count: int) -> np.ndarray:
 
 
 @kernel
-def add_gaussian(rows: np.ndarray, pairs: int, deviation: float, keys: np.ndarray, draw: int) -> None:
-    """Add noise to the first 2·`pairs` floats of each row: draw number `draw` of that row's stream."""
-    scale = _F(deviation)
-    for row in range(len(rows)):
-        first, second, key = rows[row, :pairs], rows[row, pairs:], keys[row]
-        for index in range(pairs):
-            x, y = _normal_pair(random_bits(key, draw * pairs + index))
-            first[index] += scale * x
-            second[index] += scale * y
+def standard_normals(pairs: int, key: np.uint64) -> np.ndarray:
+    """The first 2·`pairs` numbers of the stream `key`, as float32."""
+    normals = np.empty((2, pairs), np.float32)
+    for index in range(pairs):
+        normals[0, index], normals[1, index] = normal_pair(random_bits(key, index))
+    return normals.ravel()
 
 
 @inline
-def _normal_pair(bits: np.uint64) -> tuple[np.float32, np.float32]:
+def normal_pair(bits: np.uint64) -> tuple[np.float32, np.float32]:
     """Box and Muller's transform, with series in place of library calls so that it vectorises."""
     uniform = (_F(np.int32(bits >> np.uint64(33))) + _F(0.5)) * _F(2.0**-31)  # so tails reach 6.6 σ
     radius = np.sqrt(np.abs(_F(2 * np.log(2)) * log2(uniform)))

@@ -1,57 +1,60 @@
-"""Symmetric split-step solution of A_z = −(α/2)·A − j(β2/2)·A_tt + jγ|A|²·A, forwards and backwards."""
+"""Symmetric split-step solution of A_z = −(α/2)·A − j(β2/2)·A_tt + (β3/6)·A_ttt + jγ|A|²·A, either way.
+
+With two polarisations it is Manakov's equation: |A|² is the power of both, and γ is 8/9 of the fibre's.
+"""
 
 import math
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from cds_gym._support.checks import number, whole
-from cds_gym._support.threads import thread_map
-from cds_gym.fiber.link import Link, check_link
-from cds_gym.fiber.solver.fields import FusedFields, TorchFields
+from cds_gym.fiber.link import Link, Span, spans_of
+from cds_gym.fiber.solver.batches import Batch
+from cds_gym.fiber.solver.dispersion import Dispersion
 from cds_gym.fiber.solver.gaussian import random_keys
 
-MAX_SAMPLES = 1 << 24  # in one field
-MAX_BATCH_SAMPLES = 1 << 31
-MAX_AMPLITUDE = 1e6  # √W
+if TYPE_CHECKING:
+    from cds_gym.fiber.solver.batches import Fields
+
 MAX_STEPS = 1_000_000
 ERROR_BOUND_DB = -40.0
+MANAKOV = 8 / 9  # the Kerr effect, averaged over a polarisation that wanders quickly
 _MARGIN_DB = 3.0  # for the finer run's own error, and for fields other than the one tried
 _MOST_CHOSEN_STEPS = 8191
-_CPU_CHUNK_SAMPLES, _TORCH_CHUNK_SAMPLES = 1 << 15, 1 << 24
-
-Fields = FusedFields | TorchFields
 
 
 def propagate(
-    field: ArrayLike,
+    field: Any,
     sample_rate_hz: float,
-    link: Link,
+    link: Link | Sequence[Span],
     steps_per_span: int | None = None,
     rng: np.random.Generator | None = None,
     *,
+    polarizations: int = 1,
     device: str | None = None,
-) -> np.ndarray:
-    """The periodic fields [..., samples], in √W, after the link's last amplifier, as complex64.
+) -> Any:
+    """The periodic fields, in √W, after the link's last amplifier, as complex64.
 
-    With no `rng` the amplifiers add no noise. With no `steps_per_span`, `choose_steps` finds it. `device`
-    names a torch device, such as "cuda"; by default the compiled filter runs on all cores.
+    `field` is [..., samples], or [..., 2, samples] with `polarizations=2`. With no `rng` the amplifiers add
+    no noise. With no `steps_per_span`, `choose_steps` finds it. `device` names a torch device, such as
+    "cuda"; by default the compiled filter runs on all cores. A tensor gives a tensor on its own device.
     """
-    return _solve(field, sample_rate_hz, link, steps_per_span, rng, device, direction=1)
+    return _solve(field, sample_rate_hz, link, steps_per_span, rng, polarizations, device, direction=1)
 
 
 def backpropagate(
-    field: ArrayLike,
+    field: Any,
     sample_rate_hz: float,
-    link: Link,
+    link: Link | Sequence[Span],
     steps_per_span: int | None = None,
     *,
+    polarizations: int = 1,
     device: str | None = None,
-) -> np.ndarray:
+) -> Any:
     """Digital backpropagation: the inverse of `propagate` without noise, with the same arguments."""
-    return _solve(field, sample_rate_hz, link, steps_per_span, None, device, direction=-1)
+    return _solve(field, sample_rate_hz, link, steps_per_span, None, polarizations, device, direction=-1)
 
 
 def choose_steps(solve: Callable[[int], np.ndarray], bisections: int = 0) -> int:
@@ -82,89 +85,62 @@ def choose_steps(solve: Callable[[int], np.ndarray], bisections: int = 0) -> int
 
 
 def _solve(
-    field: ArrayLike,
+    field: Any,
     sample_rate_hz: float,
-    link: Link,
+    link: Link | Sequence[Span],
     steps: int | None,
     rng: np.random.Generator | None,
+    polarizations: int,
     device: str | None,
     direction: int,
-) -> np.ndarray:
-    check_link(link)
+) -> Any:
+    spans = spans_of(link)[::direction]
     clock = number("sample_rate_hz", sample_rate_hz, 1, 1e16)
     steps = None if steps is None else whole("steps_per_span", steps, 1, MAX_STEPS)
-    hold = FusedFields if device is None else partial(TorchFields, device=_checked_device(device))
-    field = _checked_field(field)
-    rows = field.reshape(-1, field.shape[-1])
-    keys = None if rng is None else random_keys(rng, len(rows))
-    per_chunk = max(1, (_CPU_CHUNK_SAMPLES if device is None else _TORCH_CHUNK_SAMPLES) // rows.shape[1])
-    chunks = [slice(start, start + per_chunk) for start in range(0, len(rows), per_chunk)]
-    if not all(np.abs(rows[chunk]).max() <= MAX_AMPLITUDE for chunk in chunks):
-        raise ValueError(f"field must hold finite numbers no larger than {MAX_AMPLITUDE:g} √W")
+    batch = Batch(field, whole("polarizations", polarizations, 1, 2), device)
+    keys = None if rng is None else random_keys(rng, batch.streams)
+    kerr = MANAKOV if polarizations == 2 else 1.0
+
+    def solver(count: int, noisy: bool) -> Callable[["Fields"], None]:
+        return lambda fields: _split_step(fields, clock, spans, count, kerr, direction, noisy)
+
     if steps is None:
-        hardest = rows[None, np.concatenate([_difficulty(rows[chunk]) for chunk in chunks]).argmax()]
-        steps = choose_steps(lambda count: _split_step(hold(hardest), clock, link, count, None, direction))
-    out = np.empty(rows.shape, np.complex64)
-
-    def run(chunk: slice) -> None:
-        own_keys = None if keys is None else keys[chunk]
-        out[chunk] = _split_step(hold(rows[chunk]), clock, link, steps, own_keys, direction)
-
-    if device is None:
-        thread_map(run, chunks)
-    else:
-        list(map(run, chunks))
-    return out.reshape(field.shape)
+        hardest = batch.hardest()
+        steps = choose_steps(lambda count: hardest.solved(solver(count, noisy=False)))
+    return batch.solved(solver(steps, noisy=keys is not None), keys)
 
 
 def _split_step(
-    fields: Fields, clock: float, link: Link, steps: int, keys: np.ndarray | None, direction: int
-) -> np.ndarray:
+    fields: "Fields",
+    clock: float,
+    spans: Sequence[Span],
+    steps: int,
+    kerr: float,
+    direction: int,
+    noisy: bool,
+) -> None:
     """The one loop. Loss and gain are folded into each step's Kerr phase, so the filter is all-pass."""
-    step_km = link.span_km / steps
-    spread = direction * link.beta2_s2_per_km * step_km * clock**2
-    effective_km = link.effective_km(step_km) * np.exp(-link.alpha_per_km * step_km * np.arange(steps))
-    phases = direction * link.gamma_per_w_km * effective_km[::direction]
-    deviation = math.sqrt(link.amplifier_noise_w_per_hz * clock / 2)
-    for span in range(link.spans):
-        if span == 0:
-            fields.step(np.zeros(1), spread / 2)
-        if span < link.spans - 1:
-            fields.step(phases, spread)
+    if not spans:
+        return
+    none = Dispersion(0.0)
+    dispersions = [step_dispersion(span, direction * span.length_km / steps, clock) for span in spans]
+    fields.step(np.zeros(1), none.mean_with(dispersions[0]))
+    for span, own, following in zip(spans, dispersions, [*dispersions[1:], none], strict=True):
+        step_km = span.length_km / steps
+        effective_km = span.effective_km(step_km) * np.exp(-span.alpha_per_km * step_km * np.arange(steps))
+        phases = direction * kerr * span.gamma_per_w_km * effective_km[::direction]
+        if following == own:
+            fields.step(phases, own)
         else:
-            fields.step(phases[:-1], spread)
-            fields.step(phases[-1:], spread / 2)
+            if steps > 1:
+                fields.step(phases[:-1], own)
+            fields.step(phases[-1:], own.mean_with(following))
         # The field is half a step into the next span by now, and dispersion leaves white noise as it is.
-        if keys is not None:
-            fields.add_noise(deviation, keys, span)
-    return fields.read()
+        if noisy:
+            fields.add_noise(math.sqrt(span.amplifier_noise_w_per_hz * clock / 2))
 
 
-def _difficulty(rows: np.ndarray) -> np.ndarray:
-    """Peak power times mean square bandwidth: what the error of a step grows with."""
-    rows = rows.astype(complex)
-    power = np.abs(rows) ** 2
-    change = np.abs(rows - np.roll(rows, 1, axis=1)) ** 2
-    return power.max(axis=1) * change.sum(axis=1) / np.maximum(power.sum(axis=1), np.finfo(float).tiny)
-
-
-def _checked_field(field: ArrayLike) -> np.ndarray:
-    field = np.asarray(field)
-    if field.dtype.kind not in "iufc" or not field.ndim or not field.size:
-        raise ValueError(f"field must be numbers of shape [..., samples], not {field.dtype} of {field.shape}")
-    whole("the number of samples in a field", field.shape[-1], 1, MAX_SAMPLES)
-    whole("the number of samples in all fields", field.size, 1, MAX_BATCH_SAMPLES)
-    return field
-
-
-def _checked_device(device: str) -> str:
-    import torch
-
-    try:
-        torch.zeros(1, device=device).cpu()
-    except (RuntimeError, AssertionError, TypeError, ImportError) as error:  # torch raises each of these
-        reason = str(error).splitlines()[0]
-        raise ValueError(
-            f"device must be None or a torch device that works here, not {device!r}: {reason}"
-        ) from error
-    return device
+def step_dispersion(span: Span, km: float, clock_hz: float) -> Dispersion:
+    """The dispersion of `km` of a span's fibre."""
+    clock_thz = clock_hz * 1e-12
+    return Dispersion(span.beta2_ps2_per_km * km * clock_thz**2, span.beta3_ps3_per_km * km * clock_thz**3)

@@ -1,70 +1,110 @@
-"""Other libraries' split-step solvers, set up for a `Link`. Each function returns the call to time."""
+"""Other libraries' split-step solvers, set up for our spans. Each function returns the call to time."""
 
+import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from cds_gym._support.threads import thread_map
-from cds_gym.fiber.link import LIGHT_M_PER_S, Link
+from cds_gym.fiber.link import LIGHT_M_PER_S, Span
 
 Solver = Callable[[], np.ndarray]
 
 
 def opticommpy(
-    field: np.ndarray, clock_hz: float, link: Link, steps: int, noise: bool = True, threaded: bool = False
+    field: np.ndarray,
+    clock_hz: float,
+    spans: Sequence[Span],
+    steps: int,
+    polarizations: int = 1,
+    noise: bool = True,
+    device: str | None = None,
+    iterations: int = 1,
 ) -> Solver:
-    """OptiCommPy takes one field at a time, on one core. With `threaded` we spread a batch over the cores."""
-    from optic.models.channels import ssfm
+    """OptiCommPy runs on one core, or on CuPy. One of its `iterations` a Manakov step is its fastest."""
     from optic.utils import parameters
 
-    settings = parameters()
-    carrier_hz = LIGHT_M_PER_S / (link.wavelength_nm * 1e-9)
-    vars(settings).update(
-        Fs=clock_hz,
-        Fc=carrier_hz,
-        Ltotal=link.length_km,
-        Lspan=link.span_km,
-        hz=link.span_km / steps * (1 - 1e-12),  # it rounds the number of steps down
-        alpha=link.loss_db_per_km,
-        D=-2 * math.pi * carrier_hz**2 * link.beta2_s2_per_km / (LIGHT_M_PER_S / 1e3),
-        gamma=link.gamma_per_w_km,
-        amp="edfa" if noise else "ideal",
-        NF=link.noise_figure_db,
-        prec=np.complex64,
-        prgsBar=False,
-    )
-    rows = field.reshape(-1, field.shape[-1])
-    over: Any = thread_map if threaded else map
-    return lambda: np.reshape(list(over(lambda row: ssfm(row, settings), rows)), field.shape)
+    if device:
+        from optic.models import modelsGPU as models
+    else:
+        from optic.models import channels as models
+
+    def settings(span: Span) -> Any:
+        made, carrier_hz = parameters(), span.carrier_thz * 1e12
+        vars(made).update(
+            Fs=clock_hz,
+            Fc=carrier_hz,
+            Ltotal=span.length_km,
+            Lspan=span.length_km,
+            # Its scalar solver rounds the number of steps down, and its Manakov solver up.
+            hz=span.length_km / steps * (1 - 1e-12 if polarizations == 1 else 1 + 1e-6),
+            alpha=span.loss_db_per_km,
+            D=-2 * math.pi * carrier_hz**2 * span.beta2_ps2_per_km * 1e-24 / (LIGHT_M_PER_S / 1e3),
+            gamma=span.gamma_per_w_km,
+            amp="edfa" if noise else "ideal",
+            NF=span.noise_figure_db,
+            prec=np.complex64,
+            prgsBar=False,
+            maxIter=iterations,
+            nlprMethod=False,
+            saveSpanN=[],
+        )
+        return made
+
+    def one(values: np.ndarray) -> np.ndarray:
+        for span in spans:
+            if polarizations == 1:
+                values = models.ssfm(values.ravel(), settings(span))
+            else:
+                values = models.manakovSSF(values.T, settings(span)).T
+        return values
+
+    def solve() -> np.ndarray:
+        logging.disable(logging.WARNING)  # it warns at every step that more iterations would help
+        try:
+            fields = field.reshape(-1, polarizations, field.shape[-1])
+            return np.reshape([one(values) for values in fields], field.shape)
+        finally:
+            logging.disable(logging.NOTSET)
+
+    return solve
 
 
 def sionna(
-    field: np.ndarray, clock_hz: float, link: Link, steps: int, noise: bool = True, device: str = "cpu"
+    field: np.ndarray,
+    clock_hz: float,
+    spans: Sequence[Span],
+    steps: int,
+    polarizations: int = 1,
+    noise: bool = True,
+    device: str | None = None,
 ) -> Solver:
     """Sionna runs a whole batch on torch's threads. Its field is the complex conjugate of ours."""
     import torch
     from sionna.phy.channel import EDFA, SSFM
 
-    gain = 10 ** (link.span_km * link.loss_db_per_km / 10)
-    span = SSFM(
-        alpha=link.alpha_per_km,
-        beta_2=link.beta2_ps2_per_km,
-        gamma=link.gamma_per_w_km,
-        length=link.span_km,
-        n_ssfm=steps,
-        sample_duration=1e12 / clock_hz,
-        device=device,
-    )
-    figure = 10 ** (link.noise_figure_db / 10) if noise else 0.0
-    amplifier = EDFA(g=gain, f=figure, dt=1 / clock_hz, device=device)
+    dual, where, stages = polarizations == 2, device or "cpu", []
+    for span in spans:
+        fibre = SSFM(
+            alpha=span.alpha_per_km,
+            beta_2=span.beta2_ps2_per_km,
+            gamma=span.gamma_per_w_km,
+            length=span.length_km,
+            n_ssfm=steps,
+            sample_duration=1e12 / clock_hz,
+            with_manakov=dual,
+            device=where,
+        )
+        gain = 10 ** (span.length_km * span.loss_db_per_km / 10)
+        figure = 10 ** (span.noise_figure_db / 10) if noise else 0.0
+        stages += [fibre, EDFA(g=gain, f=figure, dt=1 / clock_hz, with_dual_polarization=dual, device=where)]
 
     def solve() -> np.ndarray:
         with torch.no_grad():
-            values = torch.tensor(field.conj(), device=device)
-            for _ in range(link.spans):
-                values = amplifier(span(values))
-        return values.cpu().numpy().conj()
+            values = torch.as_tensor(field).to(where).conj_physical()
+            for stage in stages:
+                values = stage(values)
+        return values.conj_physical().cpu().numpy()
 
     return solve

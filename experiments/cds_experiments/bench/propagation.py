@@ -1,7 +1,9 @@
-"""Propagation with amplifier noise, against peers on the same samples, steps and cores."""
+"""Propagation on the CPU with amplifier noise, against peers on the same samples and steps."""
 
 import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 
@@ -9,37 +11,26 @@ import numpy as np
 
 from cds_experiments.bench import peers
 from cds_experiments.bench.timing import Call, Row, measure
-from cds_gym.fiber import Link, ofdm, propagate, transmit, transmit_symbol_level
+from cds_gym._support.threads import thread_count, work_alone
+from cds_gym.fiber import Link, Span, ofdm, propagate, transmit, transmit_symbol_level
 from cds_gym.fiber.link import watts
 from cds_gym.fiber.waveform import BLOCK_SAMPLES, link_steps
 
 RATE_GBPS, POWER_DBM = 208, -1
-# Samples times spans. Larger fields cross fewer spans, or the peers would take minutes.
-_BLOCKS_WORK, _FIELD_WORK = 4 * BLOCK_SAMPLES * Link.spans, 1 << 18
-_OTHER_LENGTHS = (4_100, 10_007, 34_816, 100_000)  # just past a power of two, prime, guarded frames, round
+UNIT = "ns/sample/step"  # of each polarisation
+# Spans and steps for each length. Longer fields take fewer, or the peers would need many minutes.
+_LONG_FIELDS = {1 << 16: (4, 50), 1 << 18: (1, 50), 1 << 20: (1, 25), 1 << 22: (1, 16)}
+_OTHER_LENGTHS = (4_096, 4_100, 10_007, 100_000)  # short, just past a power of two, prime, round
 
 
 def cases(quick: bool) -> Iterator[Row]:
-    """The link's blocks, single fields, the GPU, and the whole chain."""
-    import torch
-
-    for blocks in () if quick else (4, 40):
-        yield _against_peers(f"{blocks} of the link's blocks", blocks, BLOCK_SAMPLES, _BLOCKS_WORK).at_least(
-            30
-        )
-    if not quick:
-        # The targets are against the peers as they ship. This is the ratio core for core.
-        yield _against_peers(
-            "4 blocks, OptiCommPy on our threads", 4, BLOCK_SAMPLES, _BLOCKS_WORK, threaded=True
-        )
-    for power in (12,) if quick else range(12, 21):
-        yield _against_peers(f"one field of {1 << power:,}", 1, 1 << power).at_least(10)
+    """Batches, single fields, and the OFDM link's whole chain."""
     for samples in _OTHER_LENGTHS[: 1 if quick else None]:
-        yield _against_peers(f"one field of {samples:,}", 1, samples).at_least(4)
-    if torch.cuda.is_available():
-        yield _against_peers("128 blocks on the GPU", 128, BLOCK_SAMPLES, 32 * _BLOCKS_WORK, "cuda")
-    else:
-        yield Row("on the GPU: none found, so unmeasured", math.nan, "")
+        yield against_peers(1, 2, samples, 2, 25)[0]
+    if not quick:
+        yield from batches()
+        for samples in _LONG_FIELDS:
+            yield from long_field(samples)
 
     steps, rng = link_steps(Link(), RATE_GBPS, POWER_DBM), np.random.default_rng(0)
     for frames in (16,) if quick else (16, 512, 5120):
@@ -52,25 +43,47 @@ def cases(quick: bool) -> Iterator[Row]:
             yield measure(f"{name}, {frames:,} frames", call, frames, "µs/frame")
 
 
-def _against_peers(
-    name: str,
-    count: int,
-    samples: int,
-    work: int = _FIELD_WORK,
-    device: str | None = None,
-    threaded: bool = False,
-) -> Row:
-    """Our filters are cached after the first call, as they are in any run of more than one block."""
+def batches() -> Iterator[Row]:
+    """On all cores, and with every solver held to one."""
+    import torch
+
+    yield against_peers(4, 1, BLOCK_SAMPLES, 20, 17)[0].at_least(30)
+    yield against_peers(4, 2, BLOCK_SAMPLES, 2, 50)[0].at_least(30)
+    yield against_peers(32, 2, BLOCK_SAMPLES, 1, 25)[0].at_least(30)
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    with ThreadPoolExecutor(1, initializer=work_alone) as alone:
+        row = alone.submit(against_peers, 4, 2, BLOCK_SAMPLES, 2, 50).result()[0]
+    torch.set_num_threads(before)
+    yield replace(row, case=f"{row.case}, core for core").at_least(25)
+
+
+def long_field(samples: int) -> Iterator[Row]:
+    """Against the peers, and against ourselves on one core."""
+    spans, steps = _LONG_FIELDS[samples]
+    row, ours = against_peers(1, 2, samples, spans, steps)
+    yield row.at_least(20)
+    with ThreadPoolExecutor(1, initializer=work_alone) as alone:
+        one_core = {"one core": lambda: alone.submit(ours).result()}
+        row = measure(
+            f"the same on {thread_count()} cores", ours, 2 * samples * spans * steps, UNIT, one_core
+        )
+    yield row.at_least(1.6)
+
+
+def against_peers(
+    count: int, polarizations: int, samples: int, spans: int, steps: int, device: str | None = None
+) -> tuple[Row, Call]:
+    """The row, and our call. Its filters are cached after the first, as in any run of several blocks."""
     rng, clock = np.random.default_rng(0), ofdm.sample_rate_hz(RATE_GBPS)
-    field = ofdm.random_blocks(count, samples, 0, rng)[1] * math.sqrt(watts(POWER_DBM))
-    link = Link(spans=min(max(work // field.size, 1), Link.spans))
-    steps = link_steps(Link(), RATE_GBPS, POWER_DBM)
-    problem = (field, clock, link, steps)
-    others: dict[str, Call | None] = {}
-    if device is None:
-        others["OptiCommPy"] = peers.opticommpy(*problem, threaded=threaded) if find_spec("optic") else None
-    if not threaded:
-        others["Sionna"] = peers.sionna(*problem, device=device or "cpu") if find_spec("sionna") else None
-    ours = partial(propagate, *problem, rng, device=device)
-    case = f"{name}, {link.spans} × {steps} steps"
-    return measure(case, ours, field.size * link.spans * steps, "ns/sample/step", others)
+    field = ofdm.random_blocks(count * polarizations, samples, 0, rng)[1] * math.sqrt(watts(POWER_DBM))
+    problem = (field.reshape(count, polarizations, samples), clock, [Span()] * spans, steps)
+    # On a GPU OptiCommPy takes one field at a time, and would need minutes for a batch.
+    optic = find_spec("optic") and (not device or (count == 1 and find_spec("cupy")))
+    others = {
+        "OptiCommPy": peers.opticommpy(*problem, polarizations, device=device) if optic else None,
+        "Sionna": peers.sionna(*problem, polarizations, device=device) if find_spec("sionna") else None,
+    }
+    ours = partial(propagate, *problem, rng, polarizations=polarizations, device=device)
+    case = f"{count} × {polarizations} × {samples:,} samples, {spans} × {steps} steps"
+    return measure(case, ours, field.size * spans * steps, UNIT, others), ours

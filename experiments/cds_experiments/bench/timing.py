@@ -10,6 +10,7 @@ Call = Callable[[], object]
 
 ROUND_SECONDS = 0.15
 ROUNDS = 3
+_LONG_SECONDS = 1.0  # a call this long is made only twice
 _SECONDS_IN = {"ns": 1e-9, "µs": 1e-6, "ms": 1e-3, "s": 1.0}
 
 
@@ -47,10 +48,12 @@ def measure(
     """
     present = {name: peer for name, peer in (peers or {}).items() if peer}
     calls = [call, *present.values()]
-    rounds = [[_best_seconds(each) for each in calls] for _ in range(ROUNDS)]
-    ours, *theirs = (
-        min(times) / count / _SECONDS_IN[unit.split("/")[0]] for times in zip(*rounds, strict=True)
-    )
+    best = [math.inf] * len(calls)
+    for turn in range(ROUNDS):
+        for index, each in enumerate(calls):
+            if turn < 2 or best[index] < _LONG_SECONDS:
+                best[index] = min(best[index], _best_seconds(each))
+    ours, *theirs = (seconds / count / _SECONDS_IN[unit.split("/")[0]] for seconds in best)
     figures = dict(zip(present, theirs, strict=True))
     against = ", ".join(
         f"{name} {figures[name]:,.4g}" if name in figures else f"{name} missing" for name in peers or {}

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -10,11 +11,11 @@ from scipy import stats
 from cds_gym._support import threads
 from cds_gym.fiber import Link, backpropagate, ofdm, propagate, transmit
 from cds_gym.fiber.link import watts
-from cds_gym.fiber.solver.gaussian import add_gaussian
+from cds_gym.fiber.solver.gaussian import standard_normals
 from cds_gym.fiber.waveform import link_steps
 
 CLOCK = ofdm.sample_rate_hz(208)
-DEVICES = [None, "cpu"]
+DEVICES = [None, "cpu", *["cuda"] * torch.cuda.is_available()]
 
 
 def error_db(found, wanted):
@@ -60,24 +61,6 @@ def test_steps_add_up_to_the_span_and_backpropagation_undoes_them(samples, steps
     assert error_db(backpropagate(out, CLOCK, link, steps), field) < -70
     linear = replace(link, gamma_per_w_km=0)
     assert error_db(propagate(field, CLOCK, linear, steps), textbook(field, CLOCK, linear, 1)) < -90
-
-
-def test_agrees_with_opticommpy():
-    pytest.importorskip("optic")
-    from cds_experiments.bench.peers import opticommpy
-
-    field = block()[0]
-    assert (
-        error_db(propagate(field, CLOCK, Link()), opticommpy(field, CLOCK, Link(), 80, noise=False)()) < -40
-    )
-
-
-def test_the_benchmark_gives_sionna_the_same_problem():
-    pytest.importorskip("sionna")
-    from cds_experiments.bench.peers import sionna
-
-    field, link = block(), Link(spans=4)
-    assert error_db(propagate(field, CLOCK, link), sionna(field, CLOCK, link, 40, noise=False)()) < -40
 
 
 @pytest.mark.parametrize(("rate", "power_dbm"), [(120, -3), (208, -1), (280, 6), (480, 2)])
@@ -134,9 +117,8 @@ def test_amplifier_noise_is_white_circular_and_independent_between_spans_and_fie
 
 
 def test_the_noise_generator_is_gaussian_into_its_tails():
-    draws = np.zeros((1, 2_000_000), np.float32)
-    add_gaussian(draws, 1_000_000, 1.0, np.array([5], np.uint64), 3)
-    assert stats.kstest(draws[0, ::5], "norm").pvalue > 0.01
+    draws = standard_normals(1_000_000, np.uint64(5))
+    assert stats.kstest(draws[::5], "norm").pvalue > 0.01
     assert (abs(draws) > 3.5).mean() == pytest.approx(2 * stats.norm.sf(3.5), rel=0.1)
 
 
