@@ -17,7 +17,7 @@ from cds_gym.control.rules import ERROR_SPAN
 from cds_gym.control.setup import Block, Conditions, Setup
 from cds_gym.control.steps import INFO, INFO_KEYS, bound, command_all, look_up_all, settle_all, step_one
 from cds_gym.control.tables.finder import find_table
-from cds_gym.control.tables.table import Table
+from cds_gym.control.tables.table import ControlTable
 from cds_gym.spec import Field
 
 _BOUNDS = {
@@ -59,7 +59,7 @@ class Loop:
         self.action_space = gym.spaces.Discrete(int(self.constants["actions"][0]))
 
     @cached_property
-    def table(self) -> Table:
+    def table(self) -> ControlTable:
         """The table that covers this problem."""
         table = find_table(self.setup)[1]
         self.constants["noise_axis"] = table.noise.as_record()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cds_gym.control.rules import RESIDUAL_SCALES
-from cds_gym.control.setup import Block, Channel, Setup
+from cds_gym.control.setup import Block, Setup, SymbolChannel
 from cds_gym.perception import Perceptor
 
 MEASUREMENT_VERSION = 1
@@ -22,7 +22,7 @@ class Reading(NamedTuple):
     spread: float
 
 
-def read_labelled(channel: Channel, model: Perceptor, block: Block) -> tuple[float, float, float]:
+def read_labelled(channel: SymbolChannel, model: Perceptor, block: Block) -> tuple[float, float, float]:
     """The error rates with the residuals scaled up (Eq. 18 to 20), and the clusters' spread (Eq. 17)."""
     sent, received = block
     near, far = (
@@ -32,7 +32,7 @@ def read_labelled(channel: Channel, model: Perceptor, block: Block) -> tuple[flo
     return near, far, model.spread(received, sent)
 
 
-def read(channel: Channel, model: Perceptor, block: Block) -> Reading:
+def read(channel: SymbolChannel, model: Perceptor, block: Block) -> Reading:
     """Decide a block whose labels are all known."""
     decided, assurance = model.decide(block[1])
     near, far, spread = read_labelled(channel, model, block)

@@ -5,7 +5,7 @@ from numpy import float32
 
 from cds_gym._support.kernels import inline, kernel
 from cds_gym.control.cycle import NORMALS, advance, channel_point, payoff
-from cds_gym.control.tables.lookup import Column, blend, locate, locate_gap
+from cds_gym.control.tables.lookup import Statistic, blend, locate, locate_gap
 from cds_gym.spec import HOLD
 
 _SPAN, _POINTS = 4.0, 4096
@@ -56,8 +56,8 @@ def plan(
             setting = settings[i]
             noise, memory = channel_point(fixed, setting, noise_terms, state)
             point = locate(fixed.noise_axis, noise), locate(fixed.memory_axis, memory)
-            error = _between_nodes(fresh[setting.focus, :, :, Column.ERROR.value], *point)
-            deviation = _between_nodes(fresh[setting.focus, :, :, Column.ERROR_DEVIATION.value], *point)
+            error = _between_nodes(fresh[setting.focus, :, :, Statistic.ERROR.value], *point)
+            deviation = _between_nodes(fresh[setting.focus, :, :, Statistic.ERROR_DEVIATION.value], *point)
             chance = _chance_of_decoding(setting.log_threshold - error, deviation)
             rewards[0, i] = payoff(fixed, setting, state.price_share, chance, False)
             rewards[1, i] = payoff(fixed, setting, state.price_share, chance, True)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +11,7 @@ from cds_gym import perception
 from cds_gym._support.checks import one_of
 from cds_gym.perception import BUILT_IN
 
-if TYPE_CHECKING:
-    from cds_gym.control.setup import Block, Setup
+Block = tuple[np.ndarray, np.ndarray]  # labels sent and values received, frames first
 
 
 def imported(name: str, value: Any) -> Any:
@@ -34,9 +33,7 @@ class Receiver:
     max_focus: int  # the highest level on offer, within the perceptor's complexity threshold
 
     @classmethod
-    def choose(
-        cls, perceptor: Any, situations: int, probe: Callable[[], "Block"] | None = None
-    ) -> "Receiver":
+    def choose(cls, perceptor: Any, situations: int, probe: Callable[[], Block] | None = None) -> "Receiver":
         """Take a built-in name, a `Perceptor` class or instance, or "module:name" of either.
 
         `probe` gives a small block, for channels whose observations may not be complex numbers.
@@ -66,13 +63,13 @@ class Receiver:
         """A cycle's default block: the grid needs the paper's 100,000 frames to fill its cells."""
         return 100_000 if issubclass(self.kind, perception.GridPerceptor) else 512
 
-    def identity(self, setup: "Setup") -> dict[str, Any]:
-        """What a table records of the perceptor. A user's is also known by its answers, so edits show."""
+    def identity(self, send: Callable[[int, np.random.Generator, int], Block]) -> dict[str, Any]:
+        """What a table records of the perceptor. A user's is also known by its answers to `send`'s blocks."""
         known = {"class": self.kind.__name__, "version": self.kind.version, "settings": self.settings}
         if self.kind.__module__.startswith(perception.__name__):
             return known
-        rng, point = np.random.default_rng(0), (setup.added_noise.max(), setup.memory.max())
-        (sent, received), (_, other) = (setup.channel.send(*point, 16, rng, side) for side in (0, 1))
+        rng = np.random.default_rng(0)
+        (sent, received), (_, other) = (send(16, rng, side) for side in (0, 1))
         decisions = [
             self.make(focus).fit(received, sent).decide(other) for focus in range(self.max_focus + 1)
         ]

@@ -6,14 +6,12 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from cds_gym.control.receivers import Receiver
+from cds_gym.control.receivers import Block, Receiver
 from cds_gym.control.rules import ControlRules
 from cds_gym.control.scenario import Scenario
 
-Block = tuple[np.ndarray, np.ndarray]  # labels sent and values received, frames first
 
-
-class Channel(Protocol):
+class SymbolChannel(Protocol):
     """A channel at symbol level. Two numbers, its noise and its memory, fix how hard it is."""
 
     @property
@@ -51,7 +49,7 @@ class Setup:
     env_id: str
     rules: ControlRules
     scenario: Scenario
-    channel: Channel
+    channel: SymbolChannel
     receiver: Receiver
     added_noise: np.ndarray
     distortion: np.ndarray
@@ -62,6 +60,5 @@ class Setup:
     # Between anchors a table interpolates the rise in log10(error + pedestal). With no pedestal, an anchor
     # where a fresh model makes no errors has a rise of many decades, which spoils its neighbours.
     pedestal: float = 1e-3
-    smooth: bool = (
-        True  # False if neighbouring memory nodes are unrelated channels: then all pairs are measured
-    )
+    # False if neighbouring memory nodes are unrelated channels: then all pairs are measured.
+    smooth: bool = True

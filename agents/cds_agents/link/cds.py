@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from cds_agents.link.executive import Executive, InternalReward, Percept, Policy, error_per_rate
+from cds_agents.link.executive import Executive, Goals, InternalReward, Percept, error_per_rate
 from cds_agents.link.link_agent import LinkAgent
 from cds_gym.spec import Field, Problem
 
@@ -19,7 +19,7 @@ class CDSAgent(LinkAgent):
     """
 
     needs_measurements = True
-    Settings = Policy  # type: ignore[assignment]
+    Settings = Goals  # type: ignore[assignment]
     internal_reward: InternalReward = staticmethod(error_per_rate)
 
     def __init__(

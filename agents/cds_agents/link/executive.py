@@ -61,7 +61,7 @@ def error_per_rate(prospect: Prospect) -> float:
 
 
 @dataclass(frozen=True)
-class Policy:
+class Goals:
     """The executive's goals and limits (section 4.3.1). The error thresholds are the link's rules."""
 
     virtual_actions: int = 8  # T
@@ -84,10 +84,10 @@ class Executive:
     def __init__(
         self,
         rules: ControlRules,
-        policy: Policy | None = None,
+        policy: Goals | None = None,
         internal_reward: InternalReward = error_per_rate,
     ) -> None:
-        self.rules, self.policy, self.internal_reward = rules, policy or Policy(), internal_reward
+        self.rules, self.policy, self.internal_reward = rules, policy or Goals(), internal_reward
         self.mode = Mode.PRE_ADAPTIVE
         self.reward = math.nan  # the internal reward of the last cycle
         self.prospects: list[Prospect] = []  # the last cycle, then its virtual actions

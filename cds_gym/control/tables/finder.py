@@ -1,6 +1,6 @@
 """Finding the table that serves a problem, among the shipped ones and the user's cache."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from cds_gym.control.measure import MEASUREMENT_VERSION
 from cds_gym.control.rules import RESIDUAL_SCALES
 from cds_gym.control.setup import Setup
 from cds_gym.control.tables.grid import Axis, extents
-from cds_gym.control.tables.table import Table
+from cds_gym.control.tables.table import ControlTable
 from cds_gym.spec import NoOracleError
 
 SHIPPED = Path(__file__).with_name("data")
@@ -22,11 +22,11 @@ class NoTableError(NoOracleError):
 
 def identity(setup: Setup) -> dict[str, Any]:
     """All that a table's measurements depend on."""
-    rules = setup.rules
+    rules, hardest = setup.rules, partial(setup.channel.send, setup.added_noise.max(), setup.memory.max())
     return {
         "measurement": MEASUREMENT_VERSION,
         "channel": setup.channel.identity(),
-        "perceptor": setup.receiver.identity(setup),
+        "perceptor": setup.receiver.identity(hardest),
         "levels": rules.max_focus + 1,
         "frames": [rules.frames, rules.training_frames],
         "residual_scales": RESIDUAL_SCALES,
@@ -46,14 +46,14 @@ def table_name(setup: Setup, axes: tuple[Axis, Axis]) -> str:
 
 
 @lru_cache(maxsize=8)
-def _load(path: Path, _modified: int) -> Table:
+def _load(path: Path, _modified: int) -> ControlTable:
     try:
-        return Table.load(path)
+        return ControlTable.load(path)
     except ValueError as error:
         raise ValueError(f"{error}. Delete the file, and run `cds-gym calibrate` again") from error
 
 
-def find_table(setup: Setup) -> tuple[Path, Table]:
+def find_table(setup: Setup) -> tuple[Path, ControlTable]:
     """The first table that covers `setup`, a shipped one if there is any."""
     pattern, (noise, memory) = f"{_prefix(setup)}-*.npz", extents(setup)
     paths = [*sorted(SHIPPED.glob(pattern)), *sorted(cache_folder().glob(pattern))]

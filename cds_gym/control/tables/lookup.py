@@ -14,7 +14,7 @@ from cds_gym._support.kernels import exact
 from cds_gym.control.cycle import SAMPLING, decodes, draw, normal, record
 
 
-class Column(IntEnum):
+class Statistic(IntEnum):
     """What a table's cell holds. Means and deviations are of log10 values, over whole blocks."""
 
     ERROR = 0
@@ -111,7 +111,7 @@ def interpolate(cells: np.ndarray, state: Any) -> None:
 
 
 @exact
-def expected(state: Any, column: Column) -> float32:
+def expected(state: Any, column: Statistic) -> float32:
     """One of the first columns, at the state's very point and gaps."""
     below, above = state.at_noise_gaps[column.value], state.at_noise_gaps[column.value + INTERPOLATED]
     return blend(below, above, state.noise_gap_part)
@@ -121,25 +121,25 @@ def expected(state: Any, column: Column) -> float32:
 def sample(constants: Any, nodes: np.ndarray, state: Any) -> None:
     """Draw the block's measurements about their interpolated means."""
     node, bits = nodes[state.nearest_node], draw(state, SAMPLING)
-    error = expected(state, Column.ERROR)
-    block_luck = expected(state, Column.ERROR_DEVIATION) * normal(bits, 0)
+    error = expected(state, Statistic.ERROR)
+    block_luck = expected(state, Statistic.ERROR_DEVIATION) * normal(bits, 0)
     state.error = error + block_luck
-    doubt = expected(state, Column.DOUBT) + node[Column.DOUBT_SLOPE.value] * block_luck
-    state.doubt = doubt + node[Column.DOUBT_DEVIATION.value] * normal(bits, 1)
+    doubt = expected(state, Statistic.DOUBT) + node[Statistic.DOUBT_SLOPE.value] * block_luck
+    state.doubt = doubt + node[Statistic.DOUBT_DEVIATION.value] * normal(bits, 1)
 
     # The rest come from labelled frames, and after an outage those are few.
     few = float32(not decodes(state))
-    luck = block_luck + few * expected(state, Column.ESTIMATE_DEVIATION) * normal(bits, 2)
+    luck = block_luck + few * expected(state, Statistic.ESTIMATE_DEVIATION) * normal(bits, 2)
     scale = float32(1) + few * (constants.few_scale - float32(1))
     state.estimate = error + luck
 
     prediction_luck = scale * normal(bits, 3)
-    near = expected(state, Column.NEAR) + node[Column.NEAR_SLOPE.value] * luck
-    state.near = near + node[Column.NEAR_DEVIATION.value] * prediction_luck
-    far = expected(state, Column.FAR) + node[Column.FAR_SLOPE.value] * luck
-    state.far = far + node[Column.FAR_DEVIATION.value] * prediction_luck
+    near = expected(state, Statistic.NEAR) + node[Statistic.NEAR_SLOPE.value] * luck
+    state.near = near + node[Statistic.NEAR_DEVIATION.value] * prediction_luck
+    far = expected(state, Statistic.FAR) + node[Statistic.FAR_SLOPE.value] * luck
+    state.far = far + node[Statistic.FAR_DEVIATION.value] * prediction_luck
 
-    spread = expected(state, Column.SPREAD)
-    spread += few * (expected(state, Column.SPREAD_OF_FEW) - spread)
-    spread += node[Column.SPREAD_SLOPE.value] * luck
-    state.spread = spread + node[Column.SPREAD_DEVIATION.value] * scale * normal(bits, 4)
+    spread = expected(state, Statistic.SPREAD)
+    spread += few * (expected(state, Statistic.SPREAD_OF_FEW) - spread)
+    spread += node[Statistic.SPREAD_SLOPE.value] * luck
+    state.spread = spread + node[Statistic.SPREAD_DEVIATION.value] * scale * normal(bits, 4)

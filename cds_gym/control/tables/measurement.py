@@ -17,8 +17,8 @@ from cds_gym.control.measure import FLOOR, Reading, read
 from cds_gym.control.setup import Block, Setup
 from cds_gym.control.tables.finder import identity
 from cds_gym.control.tables.grid import plan_axes
-from cds_gym.control.tables.lookup import Column
-from cds_gym.control.tables.table import Table
+from cds_gym.control.tables.lookup import Statistic
+from cds_gym.control.tables.table import ControlTable
 from cds_gym.perception import Perceptor
 
 STARVED_MODELS = 8  # one is luckier than another, so a cell averages several
@@ -40,7 +40,7 @@ class TableMeasurement:
         self.levels = range(setup.rules.max_focus + 1)
         self.groups = STARVED_MODELS * math.ceil(GROUPS * effort / STARVED_MODELS)
 
-    def run(self) -> Table:
+    def run(self) -> ControlTable:
         """Measure every node and anchor, under progress bars."""
         noise, memory = self.noise, self.memory
         fresh = self._over("fresh models", self.measure_fresh, range(noise.nodes), range(memory.nodes))
@@ -48,7 +48,7 @@ class TableMeasurement:
             "stale models", lambda node: self.measure_stale(node, fresh[node]), noise.anchors, memory.anchors
         )
         fresh, stale = np.moveaxis(fresh, 2, 0), np.moveaxis(stale, (0, 1), (4, 5))
-        return Table(identity(self.setup), noise, memory, fresh, stale, self.setup.pedestal)
+        return ControlTable(identity(self.setup), noise, memory, fresh, stale, self.setup.pedestal)
 
     def _over(
         self, what: str, work: Callable[[Node], np.ndarray], rows: Sequence[int], columns: Sequence[int]
@@ -89,7 +89,7 @@ class TableMeasurement:
         return np.array([read(self.setup.channel, *pair) for pair in zip(itertools.cycle(models), pieces)])
 
     def measure_fresh(self, node: Node) -> np.ndarray:
-        """A node's cells [focus, Column]."""
+        """A node's cells [focus, Statistic]."""
         rules, labelled = self.setup.rules, self._labelled(node, (0, 0), decoded=1)
         batch = cache(partial(self._scored, node, self.groups))
         cells = []
@@ -108,7 +108,7 @@ class TableMeasurement:
         return np.array(cells)
 
     def measure_stale(self, node: Node, fresh_cells: np.ndarray) -> np.ndarray:
-        """An anchor's part of `Table.stale`, [focus, decoded, noise gap, memory gap, 5]."""
+        """An anchor's part of `ControlTable.stale`, [focus, decoded, noise gap, memory gap, 5]."""
         gaps = list(itertools.product(self.noise.measured_gaps, self.memory.measured_gaps))
         block = self._scored(node, self.groups // 2, MOST_BATCHES, *node)
         readings = np.empty((len(self.levels), 2, len(gaps), len(Reading._fields)))
@@ -129,7 +129,7 @@ class TableMeasurement:
             hungry, fed = (self._read(models, block, len(models)).mean(axis=0) for models in (starved, full))
             excess[focus, 0] += hungry - fed
             stale[focus, 0, :, -1] = self._deviation_between(starved, block)
-        fresh = 10 ** fresh_cells[:, None, None, : Column.SPREAD]
+        fresh = 10 ** fresh_cells[:, None, None, : Statistic.SPREAD]
         # The cap on a gain only ever meets error rates of a few counts.
         stale[..., :-1] = np.log10(np.maximum(1 + excess[..., :-1] / fresh, 0.5))
         return stale.reshape(*stale.shape[:2], len(self.noise.measured_gaps), -1, 5)
@@ -165,12 +165,12 @@ def _fresh_cell(readings: np.ndarray, block_spread: float, group_share: float) -
     slopes = covariance[0, 1:] / (covariance[0, 0] + FLOOR)
     own = np.maximum(covariance.diagonal()[1:] - slopes * covariance[0, 1:], 0)
 
-    cell = np.empty(len(Column))
-    cell[: Column.SPREAD] = np.log10(means[:-1])
-    cell[Column.SPREAD_OF_FEW] = np.log10(means[-1])
-    cell[Column.SPREAD] = np.log10(block_spread + FLOOR)
-    cell[Column.ERROR_DEVIATION] = _log10_deviation(covariance[0, 0] * group_share)
-    cell[Column.ESTIMATE_DEVIATION] = _log10_deviation(covariance[0, 0] * (1 - group_share))
-    cell[Column.NEAR_SLOPE : Column.NEAR_DEVIATION] = slopes
-    cell[Column.NEAR_DEVIATION :] = _log10_deviation(own * group_share)
+    cell = np.empty(len(Statistic))
+    cell[: Statistic.SPREAD] = np.log10(means[:-1])
+    cell[Statistic.SPREAD_OF_FEW] = np.log10(means[-1])
+    cell[Statistic.SPREAD] = np.log10(block_spread + FLOOR)
+    cell[Statistic.ERROR_DEVIATION] = _log10_deviation(covariance[0, 0] * group_share)
+    cell[Statistic.ESTIMATE_DEVIATION] = _log10_deviation(covariance[0, 0] * (1 - group_share))
+    cell[Statistic.NEAR_SLOPE : Statistic.NEAR_DEVIATION] = slopes
+    cell[Statistic.NEAR_DEVIATION :] = _log10_deviation(own * group_share)
     return cell

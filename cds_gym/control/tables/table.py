@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 
 from cds_gym._support.storage import load_arrays, save_arrays
 from cds_gym.control.tables.grid import Axis
-from cds_gym.control.tables.lookup import INTERPOLATED, MEMORY_GAPS, NOISE_GAPS, Column
+from cds_gym.control.tables.lookup import INTERPOLATED, MEMORY_GAPS, NOISE_GAPS, Statistic
 
 KIND, FORMAT = "control table", 1
-_RISING = Column.SPREAD  # the columns before this one rise when a model is stale or starved
+_RISING = Statistic.SPREAD  # the columns before this one rise when a model is stale or starved
 _CACHE_LINE_BYTES = 64
 
 
@@ -23,17 +23,17 @@ class Cells(NamedTuple):
 
     # [focus, noise node, memory node, last block decoded, memory gap, noise gap, INTERPOLATED]
     models: np.ndarray
-    nodes: np.ndarray  # the fresh model's [focus × noise node × memory node, Column]
+    nodes: np.ndarray  # the fresh model's [focus × noise node × memory node, Statistic]
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class ControlTable:
     """Fresh models at every node, and how much worse other models do at the anchors."""
 
     identity: dict[str, Any]  # the channel, perceptor and block size that were measured
     noise: Axis
     memory: Axis
-    fresh: np.ndarray  # [focus, noise node, memory node, Column]
+    fresh: np.ndarray  # [focus, noise node, memory node, Statistic]
     # [focus, previous block decoded, noise gap, memory gap, noise anchor, memory anchor, 5]: the rise in the
     # first four columns, then the deviation of the error from one such model to another
     stale: np.ndarray
@@ -47,13 +47,13 @@ class Table:
         save_arrays(path, KIND, FORMAT, settings, arrays)
 
     @classmethod
-    def load(cls, path: Path) -> "Table":
+    def load(cls, path: Path) -> "ControlTable":
         """Read what `save` wrote."""
         settings, arrays = load_arrays(path, KIND, FORMAT)
         try:
             noise, memory = Axis(**settings["noise"]), Axis(**settings["memory"])
             levels = settings["identity"]["levels"]
-            fresh = arrays["fresh"].reshape(levels, noise.nodes, memory.nodes, len(Column))
+            fresh = arrays["fresh"].reshape(levels, noise.nodes, memory.nodes, len(Statistic))
             sizes = map(len, (noise.measured_gaps, memory.measured_gaps, noise.anchors, memory.anchors))
             stale = arrays["stale"].reshape(levels, 2, *sizes, 5)
             return cls(settings["identity"], noise, memory, fresh, stale, float(settings["pedestal"]))
@@ -71,10 +71,10 @@ class Table:
         rises[:_RISING] = self._with_pedestal(rises[:_RISING], fresh, undo=True)
         column, focus, decoded, noise_gap, memory_gap, noise, memory = range(rises.ndim)
         models = _risen(fresh, rises).transpose(focus, noise, memory, decoded, memory_gap, noise_gap, column)
-        return Cells(_aligned(models), fresh.reshape(len(Column), -1).T.copy())
+        return Cells(_aligned(models), fresh.reshape(len(Statistic), -1).T.copy())
 
     def _fresh_at(self, noise_nodes: Sequence[int], memory_nodes: Sequence[int]) -> np.ndarray:
-        """[Column, focus, 1, 1, 1, noise node, memory node], to broadcast over the kinds of model."""
+        """[Statistic, focus, 1, 1, 1, noise node, memory node], to broadcast over the kinds of model."""
         fresh = self.fresh.astype(np.float32).take(noise_nodes, 1).take(memory_nodes, 2)
         return np.moveaxis(fresh, -1, 0)[:, :, None, None, None]
 
@@ -99,9 +99,9 @@ class Table:
         return rises
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return Table, (self.identity, self.noise, self.memory, self.fresh, self.stale, self.pedestal)
+        return ControlTable, (self.identity, self.noise, self.memory, self.fresh, self.stale, self.pedestal)
 
-    def __deepcopy__(self, _: dict) -> "Table":
+    def __deepcopy__(self, _: dict) -> "ControlTable":
         return self
 
 
@@ -117,10 +117,10 @@ def _risen(fresh: np.ndarray, rises: np.ndarray) -> np.ndarray:
     """The cells of stale and starved models, from how far they lie above the fresh ones."""
     cells = np.broadcast_to(fresh[:INTERPOLATED], (INTERPOLATED, *rises.shape[1:])).copy()
     # The oracle's model is the fresh one, so no other may come out better by the luck of measuring.
-    rises[Column.ERROR] = np.maximum(rises[Column.ERROR], 0)
+    rises[Statistic.ERROR] = np.maximum(rises[Statistic.ERROR], 0)
     cells[:_RISING] = np.minimum(cells[:_RISING] + rises[:_RISING], 0)
-    between_blocks, between_models = cells[Column.ERROR_DEVIATION], rises[_RISING]
-    cells[Column.ERROR_DEVIATION] = np.sqrt(between_blocks**2 + between_models**2)
+    between_blocks, between_models = cells[Statistic.ERROR_DEVIATION], rises[_RISING]
+    cells[Statistic.ERROR_DEVIATION] = np.sqrt(between_blocks**2 + between_models**2)
     return cells
 
 

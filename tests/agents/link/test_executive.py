@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from cds_agents.link.cds import CDSAgent
-from cds_agents.link.executive import Executive, Mode, Percept, Policy, Prospect, error_per_rate
+from cds_agents.link.executive import Executive, Goals, Mode, Percept, Prospect, error_per_rate
 from cds_gym.control.rules import RESIDUAL_SCALES, ControlRules
 from cds_gym.spec import HOLD, LOWER_FOCUS, RAISE_FOCUS
 
@@ -94,13 +94,13 @@ def test_a_level_that_does_not_pay_its_price_is_given_up():
 
 
 def test_the_complexity_threshold_holds():
-    assert Toy((236, 280), policy=Policy(max_focus=0)).run(10) == (236, 0, Mode.STEADY)
+    assert Toy((236, 280), policy=Goals(max_focus=0)).run(10) == (236, 0, Mode.STEADY)
 
 
 def test_eq_25_rests_far_under_the_threshold_unless_low_errors_count_as_equal():
     """It is least where the error's growth a step, 5·ln 1.02, equals 4 / steps: 40 steps over R_ref."""
-    assert Toy((470, 470), policy=Policy(max_focus=0)).run(20)[0] == 204 + 4 * 40
-    assert Toy((470, 470), policy=Policy(max_focus=0, error_floor=0.5)).run(20)[0] > 430
+    assert Toy((470, 470), policy=Goals(max_focus=0)).run(20)[0] == 204 + 4 * 40
+    assert Toy((470, 470), policy=Goals(max_focus=0, error_floor=0.5)).run(20)[0] > 430
 
 
 def test_the_internal_reward_is_any_function():

@@ -15,10 +15,10 @@ from cds_gym.control.tables import calibration
 from cds_gym.control.tables.calibration import setup_of
 from cds_gym.control.tables.finder import SHIPPED, find_table, table_name
 from cds_gym.control.tables.grid import plan_axes
-from cds_gym.control.tables.lookup import Column
+from cds_gym.control.tables.lookup import Statistic
 from cds_gym.control.tables.measurement import TableMeasurement
 from cds_gym.control.tables.shipped import PROBLEMS, widest_setup
-from cds_gym.control.tables.table import Table
+from cds_gym.control.tables.table import ControlTable
 from cds_gym.control.tables.trials import draw_trials, sample_live, sample_table
 
 SMALL = {"preset": "jaeger-haas", "perceptor": "grid", "scenario": "paper", "frames": 32}
@@ -34,11 +34,11 @@ def test_a_shipped_node_is_what_the_simulator_measures_today(problem):
     """This fails if a channel or perceptor changes and its version does not."""
     setup = widest_setup(*problem)
     table = find_table(setup)[1]
-    node = np.unravel_index(abs(table.fresh[1, ..., Column.ERROR] + 1.8).argmin(), table.fresh.shape[1:3])
+    node = np.unravel_index(abs(table.fresh[1, ..., Statistic.ERROR] + 1.8).argmin(), table.fresh.shape[1:3])
     measurement = TableMeasurement(replace(setup, rules=replace(setup.rules, max_focus=1)))
     measured = measurement.measure_fresh(tuple(map(int, node)))
     np.testing.assert_allclose(
-        measured[:, : Column.SPREAD], table.fresh[:2, *node, : Column.SPREAD], atol=0.02
+        measured[:, : Statistic.SPREAD], table.fresh[:2, *node, : Statistic.SPREAD], atol=0.02
     )
 
 
@@ -110,7 +110,7 @@ def measured_nodes(monkeypatch, tmp_path):
     class Instant(TableMeasurement):
         def measure_fresh(self, node):
             runs.append(node)
-            return np.full((len(self.levels), len(Column)), -3.0)
+            return np.full((len(self.levels), len(Statistic)), -3.0)
 
         def measure_stale(self, node, fresh_cells):
             return np.zeros(
@@ -155,7 +155,7 @@ def test_a_full_disk_leaves_the_old_table_whole(tmp_path, monkeypatch):
     monkeypatch.setattr(np, "savez_compressed", full)
     with pytest.raises(OSError, match="No space left"):
         table.save(path)
-    np.testing.assert_array_equal(Table.load(path).fresh, table.fresh)
+    np.testing.assert_array_equal(ControlTable.load(path).fresh, table.fresh)
     assert list(tmp_path.iterdir()) == [path]
 
 

@@ -9,7 +9,7 @@ from scipy.interpolate import interpn
 from scipy.ndimage import maximum_filter
 from scipy.special import ndtr
 
-from cds_gym.control.tables.lookup import Column
+from cds_gym.control.tables.lookup import Statistic
 from cds_gym.spec import HOLD
 
 
@@ -33,7 +33,7 @@ def expected_rewards(env, price):
     nodes = [axis.origin + axis.spacing * np.arange(axis.nodes) for axis in (table.noise, table.memory)]
     points = np.log10([noise, now.memory * setup.memory]).T
     cells = interpn(nodes, np.moveaxis(table.fresh.astype(float), 0, -1), points, bounds_error=False).T
-    error, deviation = cells[:, Column.ERROR], cells[:, Column.ERROR_DEVIATION]
+    error, deviation = cells[:, Statistic.ERROR], cells[:, Statistic.ERROR_DEVIATION]
     chance = ndtr((np.log10(rules.threshold(focus)) - error) / (deviation + 1e-9))
     gain = chance * rules.net_rate(np.array(rules.rates), focus) / rules.reward_scale
     return np.array([gain, 0.9 * gain]) - price * focus - rules.outage_cost * (1 - chance)
