@@ -16,6 +16,7 @@ from cds_gym.spec import HOLD, LOWER_FOCUS, RAISE_FOCUS
 
 _NEAR, _FAR = map(math.log, RESIDUAL_SCALES)
 _TINY = 1e-9
+_PATIENCE = 8  # failures at the lowest rate that may be a starved model's bad luck
 
 
 class Mode(IntEnum):
@@ -96,9 +97,8 @@ class Executive:
         self._previous: Percept | None = None
         self._before_raise: Percept | None = None  # where the last, lower focus level ended
         self._steady_error: float | None = None
-        self._failures: list[
-            tuple[int, int]
-        ] = []  # the (focus, rate index) of each block that failed since waking
+        self._failures: list[tuple[int, int]] = []  # each failed block's (focus, rate index) since waking
+        self._floor_failures = 0  # in a row, at the lowest rate
         self._return_to: int | None = None  # a rate index to go back to before the focus level is lowered
 
     def decide(self, percept: Percept) -> int:
@@ -117,7 +117,7 @@ class Executive:
                 return self._search_downwards(percept)
             self._reference = percept.rate_index - 1
             self._before_raise = self._steady_error = self._return_to = None
-            self._failures = []
+            self._failures, self._floor_failures = [], 0
             self.mode = Mode.ENVIRONMENTAL
         self.prospects = [self._prospect(percept, 0)]
         self.reward = self.internal_reward(self.prospects[0])  # line 16
@@ -145,16 +145,15 @@ class Executive:
         return failed_again or percept.rate_index <= self._reference
 
     def _search_downwards(self, percept: Percept) -> int:
-        """Pre-adaptive actions (section 5.2.1). At the lowest rate only another focus level can help."""
+        """Pre-adaptive actions (section 5.2.1). At the lowest rate it tries focus 1, then sweeps all levels."""
         if percept.rate_index > 0:
             return HOLD - min(self.policy.descent_steps, percept.rate_index)
-        return (
-            LOWER_FOCUS
-            if percept.focus > 1
-            else RAISE_FOCUS
-            if percept.focus < min(1, self._top_focus)
-            else HOLD
-        )
+        self._floor_failures += 1
+        level, top = 1, self._top_focus  # after an outage the model is starved, and few parameters do best
+        if self._floor_failures > _PATIENCE and top:
+            level = top - abs((self._floor_failures - _PATIENCE + 1) % (2 * top) - top)
+        gap = min(level, top) - percept.focus
+        return RAISE_FOCUS if gap > 0 else LOWER_FOCUS if gap < 0 else HOLD
 
     def _back_off(self, percept: Percept) -> int:
         """One step down after a block that failed (the case study's third cycle)."""
@@ -199,7 +198,8 @@ class Executive:
             percept.error * factor, self.policy.error_floor * self.rules.thresholds[percept.focus > 0]
         )
         rates = self.rules.rates
-        reference = rates[self._reference] if self._reference >= 0 else 2 * rates[0] - rates[1]
+        step = rates[1] - rates[0] if rates[1:] else rates[0]
+        reference = rates[self._reference] if self._reference >= 0 else rates[0] - step
         return Prospect(rates[percept.rate_index + steps], reference, error, assurance, change)
 
     def _internal_command(self, percept: Percept) -> int:

@@ -70,7 +70,9 @@ def test_pre_adaptive_mode_finds_a_reference_under_the_start(limit):
 
 
 def test_it_stays_within_limits_on_a_dead_link():
-    assert Toy((0, 0)).run(30) == (120, 1, Mode.PRE_ADAPTIVE)
+    toy = Toy((0, 0))
+    toy.run(30)
+    assert set(toy.trail[-10:]) == {(120, focus, Mode.PRE_ADAPTIVE) for focus in (0, 1)}
 
 
 @pytest.mark.parametrize("limit", [220, 340])
@@ -111,3 +113,15 @@ def test_an_agent_with_its_own_function_refuses_to_lose_it_in_a_file(tmp_path):
     agent = CDSAgent(gym.make("FiberOFDM-v0"), internal_reward=lambda prospect: -prospect.assurance)
     with pytest.raises(ValueError, match="subclass"):
         agent.save(tmp_path / "agent.npz")
+
+
+@pytest.mark.parametrize("start", range(5))
+@pytest.mark.parametrize("decoding", range(5))
+@pytest.mark.parametrize("rates", [(60.0,), (60.0, 70.0)])
+def test_where_the_lowest_rate_fails_it_finds_the_one_level_that_decodes(start, decoding, rates):
+    executive, focus, levels = Executive(ControlRules(rates, 60.0, "Mb/s")), start, []
+    for _ in range(16):
+        action = executive.decide(Percept(0, focus, focus == decoding, 1e-3, 2e-3, 4e-3, 1, 0.9))
+        levels.append(focus)
+        focus += (action == RAISE_FOCUS) - (action == LOWER_FOCUS)
+    assert decoding in levels
