@@ -1,14 +1,14 @@
 """Files that are whole or absent, and that hold data only."""
 
+import io
 import json
 import os
 import uuid
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import platformdirs
@@ -40,14 +40,25 @@ def load_arrays(path: str | Path, kind: str, version: int) -> tuple[dict[str, An
     """Read the settings and arrays that `save_arrays` wrote. Nothing in the file is executed."""
     with Path(path).open("rb") as file:
         try:
-            arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
+            arrays = _read_archive(file)
             header = json.loads(str(arrays.pop("_header")))
             found, settings = (header["kind"], header["version"]), header["settings"]
-        except (ValueError, KeyError, TypeError, EOFError, OSError, zipfile.BadZipFile, zlib.error) as error:
+        except Exception as error:  # zipfile has a different one for almost every flipped bit
             raise ValueError(f"{path} is damaged or is not a saved {kind}: {error}") from error
     if found != (kind, version):
         raise ValueError(f"{path} holds a {found[0]} of format {found[1]}, not a {kind} of format {version}")
     return settings, arrays
+
+
+def _read_archive(file: BinaryIO) -> dict[str, np.ndarray]:
+    """Every array, after its checksum. NumPy's reader may stop short of that, and misses lost entries."""
+    with zipfile.ZipFile(file) as archive:
+        names = archive.namelist()
+        file.seek(-12, os.SEEK_END)  # the count in the archive's closing record
+        if int.from_bytes(file.read(2), "little") != min(len(names), 0xFFFF):
+            raise ValueError("its list of contents is incomplete")
+        contents = ((name.removesuffix(".npy"), io.BytesIO(archive.read(name))) for name in names)
+        return {name: np.lib.format.read_array(content, allow_pickle=False) for name, content in contents}
 
 
 def cache_folder() -> Path:
