@@ -9,6 +9,7 @@ import numpy as np
 
 from cds_gym import perception
 from cds_gym._support.checks import one_of
+from cds_gym._support.fingerprint import fingerprint
 from cds_gym.perception import BUILT_IN
 
 Block = tuple[np.ndarray, np.ndarray]  # labels sent and values received, frames first
@@ -63,10 +64,19 @@ class Receiver:
         """A cycle's default block: the grid needs the paper's 100,000 frames to fill its cells."""
         return 100_000 if issubclass(self.kind, perception.GridPerceptor) else 512
 
+    @property
+    def built_in(self) -> bool:
+        """Whether the perceptor is one of this package's, whose `version` stands for its code."""
+        return self.kind.__module__.startswith(perception.__name__)
+
+    def own_code(self, send: Callable[[int, np.random.Generator, int], Block]) -> str:
+        """The `fingerprint` of a perceptor that the user wrote, and "" for any other."""
+        return "" if self.built_in else fingerprint(self.kind, lambda: self.identity(send))
+
     def identity(self, send: Callable[[int, np.random.Generator, int], Block]) -> dict[str, Any]:
         """What a table records of the perceptor. A user's is also known by its answers to `send`'s blocks."""
         known = {"class": self.kind.__name__, "version": self.kind.version, "settings": self.settings}
-        if self.kind.__module__.startswith(perception.__name__):
+        if self.built_in:
             return known
         rng = np.random.default_rng(0)
         (sent, received), (_, other) = (send(16, rng, side) for side in (0, 1))

@@ -25,7 +25,10 @@ class SymbolChannel(Protocol):
         """The error rate that the FEC threshold applies to."""
 
     def identity(self) -> dict[str, Any]:
-        """JSON that changes whenever the channel's behaviour does. Tables are filed under it."""
+        """JSON that tells this channel from others. Tables are filed under it."""
+
+    def own_code(self) -> str:
+        """The `fingerprint` of a channel that the user wrote, and "" for any other."""
 
 
 class Conditions(NamedTuple):

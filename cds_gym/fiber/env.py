@@ -45,6 +45,9 @@ class FiberChannel:
     def identity(self) -> dict[str, Any]:
         return {"fibre": SYMBOL_LEVEL_VERSION, "guard_samples": self.guard_samples}
 
+    def own_code(self) -> str:
+        return ""
+
 
 @dataclass(frozen=True)
 class FiberOptions(Options):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from cds_gym._support.fingerprint import fingerprint
 from cds_gym.control.setup import Block
 from cds_gym.ngnle.channel import FRAME_SYMBOLS, Channel
 
@@ -33,6 +34,9 @@ class Scoring:
             return np.count_nonzero(sent != decided) / sent.size
         return int(np.bitwise_count(sent ^ decided).sum()) / (sent.size * (self.situations.bit_length() - 1))
 
+    def own_code(self) -> str:
+        return ""
+
 
 @dataclass(frozen=True, eq=False)
 class Simulated(Scoring):
@@ -57,8 +61,16 @@ class Simulated(Scoring):
             )
         return sent, received
 
+    def own_code(self) -> str:
+        if type(self.channel) is Channel:
+            return ""
+        rng = np.random.default_rng()  # no memo of the channel's has met these points before
+        return fingerprint(
+            self.channel, lambda: self.send(rng.uniform(0.01, 0.02), rng.uniform(0.9, 1), 16, rng, 0)
+        )
+
     def identity(self) -> dict[str, Any]:
-        """A `Channel` is known by its settings. A user's is known by what it returns, so that edits show."""
+        """A `Channel` is known by its settings. A user's is known by what it returns, and by `own_code`."""
         if type(self.channel) is Channel:
             known: Any = [CHANNEL_VERSION, {key: repr(value) for key, value in asdict(self.channel).items()}]
         else:

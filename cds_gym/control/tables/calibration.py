@@ -10,7 +10,7 @@ from filelock import FileLock
 from cds_gym._support.checks import one_of
 from cds_gym._support.storage import cache_folder
 from cds_gym.control.setup import Setup
-from cds_gym.control.tables.finder import NoTableError, find_table, table_name
+from cds_gym.control.tables.finder import NoTableError, find_table, identity, table_name
 from cds_gym.control.tables.grid import plan_axes
 from cds_gym.control.tables.measurement import TableMeasurement
 from cds_gym.spec import SPLITS
@@ -36,7 +36,7 @@ def calibrate_setup(setup: Setup, folder: Path | None = None, effort: float = 1.
 
     With `folder`, measure into it in any case. `effort` scales the number of frames.
     """
-    axes = plan_axes(setup)
+    axes, known_as = plan_axes(setup), identity(setup)
     path = (folder or cache_folder()) / table_name(setup, axes)
     if folder is None:
         try:
@@ -46,5 +46,5 @@ def calibrate_setup(setup: Setup, folder: Path | None = None, effort: float = 1.
     with FileLock(path.with_suffix(".lock")):
         # Another run may have measured it while this one waited for the lock.
         if folder is not None or not path.exists():
-            TableMeasurement(setup, effort).run().save(path)
+            TableMeasurement(setup, axes, effort).run(known_as).save(path)
     return path

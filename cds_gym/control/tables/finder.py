@@ -1,5 +1,8 @@
 """Finding the table that serves a problem, among the shipped ones and the user's cache."""
 
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -10,6 +13,7 @@ from cds_gym.control.measure import MEASUREMENT_VERSION
 from cds_gym.control.rules import RESIDUAL_SCALES
 from cds_gym.control.setup import Setup
 from cds_gym.control.tables.grid import Axis, extents
+from cds_gym.control.tables.measurement import TableMeasurement
 from cds_gym.control.tables.table import ControlTable
 from cds_gym.spec import NoOracleError
 
@@ -21,8 +25,9 @@ class NoTableError(NoOracleError):
 
 
 def identity(setup: Setup) -> dict[str, Any]:
-    """All that a table's measurements depend on."""
+    """All that a table's measurements depend on. Only a user's channel or perceptor has "code"."""
     rules, hardest = setup.rules, partial(setup.channel.send, setup.added_noise.max(), setup.memory.max())
+    code = [setup.channel.own_code(), setup.receiver.own_code(hardest)]
     return {
         "measurement": MEASUREMENT_VERSION,
         "channel": setup.channel.identity(),
@@ -30,11 +35,11 @@ def identity(setup: Setup) -> dict[str, Any]:
         "levels": rules.max_focus + 1,
         "frames": [rules.frames, rules.training_frames],
         "residual_scales": RESIDUAL_SCALES,
-    }
+    } | ({"code": code} if any(code) else {})
 
 
-def _prefix(setup: Setup) -> str:
-    return f"{setup.env_id}-{digest(identity(setup))}"
+def _prefix(setup: Setup, known_as: dict[str, Any]) -> str:
+    return f"{setup.env_id}-{digest(known_as)}"
 
 
 def table_name(setup: Setup, axes: tuple[Axis, Axis]) -> str:
@@ -42,31 +47,48 @@ def table_name(setup: Setup, axes: tuple[Axis, Axis]) -> str:
     layout = [
         [round(axis.origin, 3), round(axis.spacing, 3), axis.nodes, round(axis.gaps[-1], 3)] for axis in axes
     ]
-    return f"{_prefix(setup)}-{digest(layout)[:6]}.npz"
+    return f"{_prefix(setup, identity(setup))}-{digest(layout)[:6]}.npz"
 
 
 @lru_cache(maxsize=8)
-def _load(path: Path, _modified: int) -> ControlTable:
+def _load(path: Path, _modified: int, _size: int) -> ControlTable:
     try:
-        return ControlTable.load(path)
+        table = ControlTable.load(path)
+        if f"-{digest(table.identity)}-" not in path.name:
+            raise ValueError(f"{path} is damaged: it holds the table of another channel or perceptor")
     except ValueError as error:
         raise ValueError(f"{error}. Delete the file, and run `cds-gym calibrate` again") from error
+    return table
+
+
+def _filed_under(setup: Setup, known_as: dict[str, Any]) -> Iterator[tuple[Path, ControlTable]]:
+    for folder in (SHIPPED, cache_folder()):
+        for path in sorted(folder.glob(f"{_prefix(setup, known_as)}-*.npz")):
+            yield path, _load(path, path.stat().st_mtime_ns, path.stat().st_size)
 
 
 def find_table(setup: Setup) -> tuple[Path, ControlTable]:
     """The first table that covers `setup`, a shipped one if there is any."""
-    pattern, (noise, memory) = f"{_prefix(setup)}-*.npz", extents(setup)
-    paths = [*sorted(SHIPPED.glob(pattern)), *sorted(cache_folder().glob(pattern))]
-    for path in paths:
-        table = _load(path, path.stat().st_mtime_ns)
+    known_as, (noise, memory) = identity(setup), extents(setup)
+    cause = "this channel, perceptor and number of frames"
+    cause += ", as their code is now" if "code" in known_as else ""
+    for path, table in _filed_under(setup, known_as):
         if table.noise.covers(noise) and table.memory.covers(memory):
             return path, table
-    cause = (
-        f"this link and scenario, which reach an SNR of {-10 * noise.high:.1f} to {-10 * noise.low:.1f} dB "
-        f"and a memory of {10**memory.low:.3g} to {10**memory.high:.3g}"
-        if paths
-        else "this channel, perceptor and number of frames"
-    )
+        cause = (
+            f"this link and scenario, which reach an SNR of {-10 * noise.high:.1f} to {-10 * noise.low:.1f} "
+            f"dB and a memory of {10**memory.low:.3g} to {10**memory.high:.3g}"
+        )
+    if "code" in known_as:
+        # Version 0.1.0 filed a table under no code. If it measures the same today, it is filed anew.
+        for path, table in _filed_under(setup, {key: known_as[key] for key in known_as.keys() - {"code"}}):
+            axes = table.noise, table.memory
+            covers = table.noise.covers(noise) and table.memory.covers(memory)
+            if covers and TableMeasurement(setup, axes).reproduces(table):
+                table, path = replace(table, identity=known_as), cache_folder() / table_name(setup, axes)
+                with suppress(OSError):  # a read-only cache is checked each time
+                    table.save(path)
+                return path, table
     raise NoTableError(
         f"no table covers {cause}. Make one with `cds-gym calibrate {setup.env_id} --set ...` or "
         "cds_gym.calibrate(...), given the same settings; fidelity='symbol' steps without one"

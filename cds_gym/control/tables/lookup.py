@@ -82,7 +82,7 @@ def locate_cell(constants: Any, cells: np.ndarray, focus: int, state: Any) -> No
     memory_gap, state.memory_gap_part = locate_gap(memory_axis, state.model_memory - state.memory)
 
     noise_nodes, memory_nodes = cells.shape[1:3]
-    node = (focus * noise_nodes + noise) * memory_nodes + memory
+    node = (int(focus) * noise_nodes + noise) * memory_nodes + memory
     decoded = state.history & 1
     state.cell = ((2 * node + decoded) * MEMORY_GAPS + memory_gap) * NOISE_GAPS + noise_gap
     state.nearest_node = node + (state.noise_part > 0.5) * memory_nodes + (state.memory_part > 0.5)

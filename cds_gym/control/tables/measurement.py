@@ -8,6 +8,7 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +16,7 @@ from cds_gym._support.progress import progress_bar
 from cds_gym._support.threads import thread_map
 from cds_gym.control.measure import FLOOR, Reading, read
 from cds_gym.control.setup import Block, Setup
-from cds_gym.control.tables.finder import identity
-from cds_gym.control.tables.grid import plan_axes
+from cds_gym.control.tables.grid import Axis
 from cds_gym.control.tables.lookup import Statistic
 from cds_gym.control.tables.table import ControlTable
 from cds_gym.perception import Perceptor
@@ -34,13 +34,13 @@ Node = tuple[int, int]
 class TableMeasurement:
     """One calibration. `effort` scales the number of frames that are scored."""
 
-    def __init__(self, setup: Setup, effort: float = 1.0) -> None:
+    def __init__(self, setup: Setup, axes: tuple[Axis, Axis], effort: float = 1.0) -> None:
         self.setup = setup
-        self.noise, self.memory = plan_axes(setup)
+        self.noise, self.memory = axes
         self.levels = range(setup.rules.max_focus + 1)
         self.groups = STARVED_MODELS * math.ceil(GROUPS * effort / STARVED_MODELS)
 
-    def run(self) -> ControlTable:
+    def run(self, identity: dict[str, Any]) -> ControlTable:
         """Measure every node and anchor, under progress bars."""
         noise, memory = self.noise, self.memory
         fresh = self._over("fresh models", self.measure_fresh, range(noise.nodes), range(memory.nodes))
@@ -48,7 +48,22 @@ class TableMeasurement:
             "stale models", lambda node: self.measure_stale(node, fresh[node]), noise.anchors, memory.anchors
         )
         fresh, stale = np.moveaxis(fresh, 2, 0), np.moveaxis(stale, (0, 1), (4, 5))
-        return ControlTable(identity(self.setup), noise, memory, fresh, stale, self.setup.pedestal)
+        return ControlTable(identity, noise, memory, fresh, stale, self.setup.pedestal)
+
+    def reproduces(self, table: ControlTable) -> bool:
+        """Whether `table`'s fresh models measure the same now: focus 0 at every node, and all at the last.
+
+        The random numbers are the same, so only rounding can differ.
+        """
+        nodes = list(np.ndindex(self.noise.nodes, self.memory.nodes))
+
+        def same(node: Node) -> bool:
+            now = self.measure_fresh(node, self.levels if node == nodes[-1] else range(1))
+            then = table.fresh[: len(now), *node].astype(float)
+            means = (10 ** cells[:, : Statistic.ERROR_DEVIATION] for cells in (now, then))
+            return np.allclose(next(means), next(means), rtol=0.02, atol=NEGLIGIBLE_ERROR / 5)
+
+        return same(nodes[-1]) and all(thread_map(same, nodes[:-1]))
 
     def _over(
         self, what: str, work: Callable[[Node], np.ndarray], rows: Sequence[int], columns: Sequence[int]
@@ -88,12 +103,12 @@ class TableMeasurement:
         pieces = zip(np.split(block[0], parts), np.split(block[1], parts), strict=True)
         return np.array([read(self.setup.channel, *pair) for pair in zip(itertools.cycle(models), pieces)])
 
-    def measure_fresh(self, node: Node) -> np.ndarray:
+    def measure_fresh(self, node: Node, levels: range | None = None) -> np.ndarray:
         """A node's cells [focus, Statistic]."""
         rules, labelled = self.setup.rules, self._labelled(node, (0, 0), decoded=1)
         batch = cache(partial(self._scored, node, self.groups))
         cells = []
-        for focus in self.levels:
+        for focus in levels or self.levels:
             models, readings = self._fit(focus, labelled), np.empty((0, len(Reading._fields)))
             for number in range(MOST_BATCHES):
                 readings = np.concatenate([readings, self._read(models, batch(number), self.groups)])

@@ -56,6 +56,8 @@ class ControlTable:
             fresh = arrays["fresh"].reshape(levels, noise.nodes, memory.nodes, len(Statistic))
             sizes = map(len, (noise.measured_gaps, memory.measured_gaps, noise.anchors, memory.anchors))
             stale = arrays["stale"].reshape(levels, 2, *sizes, 5)
+            if not (np.isfinite(fresh).all() and np.isfinite(stale).all()):
+                raise ValueError("it holds NaN or infinite values")
             return cls(settings["identity"], noise, memory, fresh, stale, float(settings["pedestal"]))
         except (KeyError, TypeError, ValueError) as error:
             raise ValueError(f"{path} is damaged: {error!r}") from error

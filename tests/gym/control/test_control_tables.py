@@ -20,6 +20,7 @@ from cds_gym.control.tables.measurement import TableMeasurement
 from cds_gym.control.tables.shipped import PROBLEMS, widest_setup
 from cds_gym.control.tables.table import ControlTable
 from cds_gym.control.tables.trials import draw_trials, sample_live, sample_table
+from cds_gym.spec import NoOracleError
 
 SMALL = {"preset": "jaeger-haas", "perceptor": "grid", "scenario": "paper", "frames": 32}
 
@@ -35,8 +36,8 @@ def test_a_shipped_node_is_what_the_simulator_measures_today(problem):
     setup = widest_setup(*problem)
     table = find_table(setup)[1]
     node = np.unravel_index(abs(table.fresh[1, ..., Statistic.ERROR] + 1.8).argmin(), table.fresh.shape[1:3])
-    measurement = TableMeasurement(replace(setup, rules=replace(setup.rules, max_focus=1)))
-    measured = measurement.measure_fresh(tuple(map(int, node)))
+    measurement = TableMeasurement(setup, plan_axes(setup))
+    measured = measurement.measure_fresh(tuple(map(int, node)), range(2))
     np.testing.assert_allclose(
         measured[:, : Statistic.SPREAD], table.fresh[:2, *node, : Statistic.SPREAD], atol=0.02
     )
@@ -134,6 +135,21 @@ def test_a_truncated_table_is_named_and_says_what_to_do(measured_nodes):
     path.write_bytes(path.read_bytes()[:200])
     with pytest.raises(ValueError, match=rf"{path.name} is damaged.*Delete the file"):
         gym.make("NGNLE-v0", **SMALL)
+
+
+@pytest.mark.parametrize("fault", ["another's", "NaN"])
+def test_a_wrong_table_is_named_and_never_passes_for_a_missing_one(measured_nodes, fault):
+    (path,) = cds_gym.calibrate("NGNLE-v0", **SMALL)
+    table = ControlTable.load(path)
+    change = (
+        {"fresh": table.fresh * np.nan} if fault == "NaN" else {"identity": table.identity | {"frames": 1}}
+    )
+    replace(table, **change).save(path)
+    env = gym.make("NGNLE-v0", **SMALL, fidelity="symbol").unwrapped
+    env.reset(seed=0)
+    with pytest.raises(ValueError, match=f"{path.name} is damaged") as error:
+        env.oracle_return()
+    assert not isinstance(error.value, NoOracleError)
 
 
 def test_a_cache_that_cannot_be_written_fails_before_any_measuring(measured_nodes, monkeypatch, tmp_path):
