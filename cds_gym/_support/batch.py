@@ -34,7 +34,7 @@ def is_native(env_id: str) -> bool:
 def make_batch(env_id: str, count: int, autoreset_mode: AutoresetMode, **settings: Any) -> VectorEnv:
     """`count` copies of an environment, whose `reset` takes a list of seeds."""
     whole("the number of environments", count, 1, MAX_ENVS)
-    if is_native(env_id) and "max_episode_steps" not in settings:
+    if is_native(env_id) and settings.get("render_mode") is None:
         return gym.make_vec(env_id, count, autoreset_mode=autoreset_mode, **settings)
     copies = [lambda: gym.make(env_id, **settings)] * count
     return gym.vector.SyncVectorEnv(copies, autoreset_mode=autoreset_mode)

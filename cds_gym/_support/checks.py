@@ -1,7 +1,7 @@
 """Checks for settings, with errors that name the setting and what is allowed."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -25,3 +25,12 @@ def one_of(name: str, value: Any, allowed: Collection[Any]) -> None:
     """Refuse a `value` that is not among `allowed`."""
     if value not in list(allowed):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}")
+
+
+def reset_options(options: Mapping[str, Any] | None, *allowed: str) -> Mapping[str, Any]:
+    """Return the `options` of a reset, all of whose names must be among `allowed`."""
+    for name in options or ():
+        if name not in allowed:
+            known = ", ".join(map(repr, allowed)) or "none"
+            raise ValueError(f"reset has no option {name!r}; its options: {known}")
+    return options or {}

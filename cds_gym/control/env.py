@@ -6,17 +6,20 @@ from typing import Any, ClassVar
 import gymnasium as gym
 import numpy as np
 
-from cds_gym._support.checks import one_of
+from cds_gym._support.checks import one_of, reset_options
 from cds_gym._support.drawing import RENDER_MODES
+from cds_gym._support.time_limit import OwnTimeLimit
+from cds_gym.control.episode import EpisodeView
 from cds_gym.control.loop import Loop, Outcome
 from cds_gym.control.options import Options
 from cds_gym.control.rendering import Display
 from cds_gym.spec import HOLD
 
+ASSIGNED = -1  # Gymnasium's `np_random_seed` once a user has assigned `np_random`
 Step = tuple[np.ndarray, float, bool, bool, dict[str, Any]]
 
 
-class ControlEnv(gym.Env):
+class ControlEnv(EpisodeView, OwnTimeLimit, gym.Env):
     """Command a link's rate and its receiver's focus level. A step is one perception-action cycle.
 
     ## Actions
@@ -47,23 +50,26 @@ class ControlEnv(gym.Env):
     def __init__(self, render_mode: str | None = None, **settings: Any) -> None:
         one_of("render_mode", render_mode, (None, *RENDER_MODES))
         setup, fidelity = self.Options.read(settings)
-        self.setup, self.rules, self.render_mode = setup, setup.rules, render_mode
-        self._loop = Loop(setup, fidelity, 1)
-        self.observation_space, self.action_space = self._loop.observation_space, self._loop.action_space
+        super().__init__(Loop(setup, fidelity, 1), row=0)
+        self.render_mode, self.episode_steps = render_mode, self.rules.cycles
         self._actions, self._fields = int(self._loop.action_space.n), len(self.rules.fields)
         self._display = Display(self.rules) if render_mode else None
         self._running = False
-        self._plan: dict[str, np.ndarray] = {}  # the oracle's for this episode, once asked for
 
     def reset(
         self, *, seed: int | None = None, options: dict | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        """Begin the first episode of `seed`, or with no seed the next one."""
+        """Begin the first episode of `seed`, or else the next one, or one from an assigned `np_random`."""
+        reset_options(options)
         super().reset(seed=seed)
+        if seed is None and self.np_random_seed == ASSIGNED:
+            seed = int(self.np_random.integers(2**63))
+        elif not self._loop.started[0]:
+            seed = self.np_random_seed
         self._loop.rewind(0, seed)
         if self._display:
             self._display.history.clear()
-        self._running, self._plan = False, {}
+        self._running = False
         observation, _, _, _, info = self._cycle(HOLD)
         return observation, info
 
@@ -95,15 +101,6 @@ class ControlEnv(gym.Env):
         if self._display:
             self._show(info)
         return observation, reward, False, truncated, info
-
-    def oracle_return(self) -> float:
-        """A bound on the present episode's expected return, read from the table at every fidelity."""
-        return float(self.oracle_plan()["reward"].sum())
-
-    def oracle_plan(self) -> dict[str, np.ndarray]:
-        """The oracle's `rate`, `focus`, `power_db` and expected `reward` in each cycle of this episode."""
-        self._plan = self._plan or self._loop.oracle_plan(0)
-        return {key: values.copy() for key, values in self._plan.items()}
 
     def _show(self, info: dict[str, Any]) -> None:
         assert self._display

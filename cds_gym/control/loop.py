@@ -43,10 +43,11 @@ class Outcome(NamedTuple):
 class Loop:
     """`count` independent episodes of one problem."""
 
-    def __init__(self, setup: Setup, fidelity: str, count: int) -> None:
+    def __init__(self, setup: Setup, fidelity: str, count: int, most_cycles: int | None = None) -> None:
         one_of("fidelity", fidelity, ("table", "symbol", *(("waveform",) if setup.send_waveform else ())))
         self.setup, self.fidelity = setup, fidelity
         self.constants, self.settings, self.noise_terms = lay_out(setup)
+        self.constants["cycles"] = self.cycles = min(setup.rules.cycles, most_cycles or setup.rules.cycles)
         self.states = np.zeros(count, STATE)
         self.started = np.zeros(count, bool)
         self.labelled: dict[int, Block] = {}  # each loop's labels from its last block
@@ -81,7 +82,7 @@ class Loop:
         if seed is not None or not self.started[row]:
             states["seed"][row] = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
             states["episode"][row] = 0
-        states["cycle"][row], self.started[row] = self.constants["cycles"][0], True
+        states["cycle"][row], self.started[row] = self.cycles, True
 
     def begin(self, rows: np.ndarray) -> Outcome:
         """Run the first cycles of `rows`, whose episodes are over or rewound."""

@@ -13,7 +13,7 @@ from cds_gym.control.setup import Setup
 class Options:
     """Settings of any control environment. Each environment adds those of its channel."""
 
-    scenario: Any = "drifting"  # a name, a `Scenario`, or a dict of its fields
+    scenario: Any = "drifting"  # a name, a `Scenario`, or a dict of changes to the default
     fidelity: str | None = None  # by default "table"
     perceptor: Any = "sequence"  # "sequence", "grid", "voronoi", or a `Perceptor` of the user's
     feedback: str = ControlRules.feedback

@@ -1,7 +1,7 @@
 """How the hidden channel is drawn, drifts and jumps."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, TypeVar
 
 from cds_gym._support.checks import number, one_of
@@ -13,7 +13,7 @@ Record = TypeVar("Record")
 class Scenario:
     """Ranges about the nominal channel. An episode, and each jump, draws a point in them.
 
-    The defaults are a channel that never changes.
+    The defaults are a channel that never changes. A dict in its place changes the environment's default.
     """
 
     memory: tuple[float, float] = (1.0, 1.0)  # times the nominal memory (fibre: residual dispersion)
@@ -46,8 +46,16 @@ def from_fields(kind: type[Record], name: str, value: Any) -> Record:
 
 
 def choose_scenario(scenario: Any, named: Mapping[str, Scenario]) -> Scenario:
-    """The scenario that a name, a dict of fields or a `Scenario` stands for."""
+    """The scenario that a name, a `Scenario`, or a dict of changes to the default one stands for."""
     if isinstance(scenario, str):
         one_of("scenario", scenario, named)
         return named[scenario]
-    return from_fields(Scenario, "scenario", scenario)
+    if isinstance(scenario, Mapping):
+        return from_fields(Scenario, "scenario", {**asdict(named["drifting"]), **scenario})
+    scenario = from_fields(Scenario, "scenario", scenario)
+    if scenario != Scenario() == replace(scenario, drift=0, jump_probability=0):
+        raise ValueError(
+            "this Scenario drifts or jumps, but has no range of memory or noise_db to move in: "
+            "give one, or pass the fields as a dict to keep the default ranges"
+        )
+    return scenario

@@ -1,6 +1,6 @@
 """The rate-and-focus problem as a native Gymnasium vector environment."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -9,18 +9,20 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
-from cds_gym._support.checks import one_of, whole
+from cds_gym._support.checks import one_of, reset_options, whole
 from cds_gym._support.threads import thread_map
+from cds_gym._support.time_limit import OwnTimeLimit
+from cds_gym.control.env import ASSIGNED
+from cds_gym.control.episode import EpisodeView
 from cds_gym.control.loop import Loop
 from cds_gym.control.options import Options
-from cds_gym.control.steps import INFO_KEYS
 
 MAX_ENVS = 1_000_000
 MAX_HELD_FRAMES = 4_000_000  # each loop keeps its last block, except at `table` fidelity: about 4.5 GB
 _MODES = (AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP)
 
 
-class ControlVectorEnv(gym.vector.VectorEnv):
+class ControlVectorEnv(OwnTimeLimit, gym.vector.VectorEnv):
     """Many `ControlEnv`s in one compiled loop. It gives what `SyncVectorEnv` gives, and does not render."""
 
     metadata: dict[str, Any] = {"render_modes": [], "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
@@ -32,6 +34,7 @@ class ControlVectorEnv(gym.vector.VectorEnv):
         num_envs: int = 1,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: None = None,
+        max_episode_steps: int | None = None,
         **settings: Any,
     ) -> None:
         if render_mode is not None:
@@ -43,27 +46,31 @@ class ControlVectorEnv(gym.vector.VectorEnv):
         one_of("autoreset_mode", self.autoreset_mode, _MODES)
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
         self.setup, self.rules = setup, setup.rules
-        self._loop = Loop(setup, fidelity, self.num_envs)
+        unlimited = max_episode_steps in (None, -1)  # as in `gym.make`
+        most_cycles = None if unlimited else whole("max_episode_steps", max_episode_steps, 1, 2**62)
+        self._loop = Loop(setup, fidelity, self.num_envs, most_cycles)
+        self.episode_steps = self._loop.cycles
         self.single_observation_space = self._loop.observation_space
         self.single_action_space = self._loop.action_space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-        everywhere = np.ones(self.num_envs, bool)
-        everywhere.flags.writeable = False
-        self._everywhere = _masks(INFO_KEYS, everywhere)
+        self._everywhere = np.ones(self.num_envs, bool)
         self._observations: np.ndarray | None = None
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         """Reset all, or those of `options["reset_mask"]`. Environment i gets the seed `seed + i`."""
+        options = reset_options(options, "reset_mask")
         seeds: Any = seed
-        if seed is None:
+        if seed is None and self.np_random_seed == ASSIGNED:
+            seeds = self.np_random.integers(2**63, size=self.num_envs).tolist()
+        elif seed is None:
             seeds = [None] * self.num_envs
         elif isinstance(seed, Integral):
             super().reset(seed=whole("seed", seed, 0, 2**128))
             seeds = range(int(seed), int(seed) + self.num_envs)
-        mask = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs)), bool)
+        mask = np.asarray(options.get("reset_mask", self._everywhere), bool)
         if np.shape(seeds) != mask.shape or mask.shape != (self.num_envs,):
             raise ValueError(f"a list of seeds, and a reset_mask, must have {self.num_envs} entries")
         if self._observations is None and not mask.all():
@@ -77,7 +84,7 @@ class ControlVectorEnv(gym.vector.VectorEnv):
             key: _merged(np.zeros(self.num_envs, values.dtype), rows, values)
             for key, values in outcome.info.items()
         }
-        return self._observations, _masked(info, mask.copy())
+        return self._observations.copy(), _masked(info, mask)
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         """Run one cycle of every environment."""
@@ -102,16 +109,18 @@ class ControlVectorEnv(gym.vector.VectorEnv):
             begun = self._loop.begin(rows)
             observations = _merged(observations, rows, begun.observations)
             info = {key: _merged(values, rows, begun.info[key]) for key, values in info.items()}
-        self._observations = observations
-        info.update(self._everywhere)
+        self._observations = observations.copy()
+        info = _masked(info, self._everywhere)
         info.update(endings)
         return observations, rewards, np.zeros(self.num_envs, bool), truncated, info
 
+    def view(self, index: int) -> EpisodeView:
+        """One environment's spaces, rules and oracle."""
+        return EpisodeView(self._loop, whole("index", index, 0, self.num_envs - 1))
+
     def oracle_returns(self) -> np.ndarray:
         """Each environment's `oracle_return()`."""
-        return np.array(
-            thread_map(lambda row: self._loop.oracle_plan(row)["reward"].sum(), range(self.num_envs))
-        )
+        return np.array(thread_map(lambda row: self.view(row).oracle_return(), range(self.num_envs)))
 
 
 def _merged(old: np.ndarray | None, rows: np.ndarray, new: np.ndarray) -> np.ndarray:
@@ -123,10 +132,8 @@ def _merged(old: np.ndarray | None, rows: np.ndarray, new: np.ndarray) -> np.nda
     return merged
 
 
-def _masks(keys: Iterable[str], mask: np.ndarray) -> dict[str, Any]:
-    """Gymnasium's `_key` entries, which say which environments have each key."""
-    return {"_" + key: mask for key in keys}
-
-
 def _masked(info: dict[str, Any], mask: np.ndarray) -> dict[str, Any]:
-    return info | _masks(info, mask)
+    """Add Gymnasium's `_key` entries, which say which environments have each key."""
+    for key in list(info):
+        info["_" + key] = mask.copy()
+    return info

@@ -7,8 +7,9 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from cds_gym._support.checks import one_of
+from cds_gym._support.checks import one_of, reset_options
 from cds_gym._support.drawing import RENDER_MODES, Window, to_image
+from cds_gym._support.time_limit import OwnTimeLimit
 from cds_gym.radio import picture
 from cds_gym.radio.cycle import best_rewards, link_table, sense, transmit
 from cds_gym.radio.rules import METER_LIMIT, MISSIONS, Meter, RadioRules
@@ -17,7 +18,7 @@ from cds_gym.radio.scenario import Scenario, find_scenario
 _INT64 = np.dtype(np.int64)
 
 
-class CognitiveRadioEnv(gym.Env):
+class CognitiveRadioEnv(OwnTimeLimit, gym.Env):
     """A radio link with interferers and fading. A step is one decision cycle: sense, set the knobs, send.
 
     Action: `MultiDiscrete([256, 4, 4, 64])`, the levels of power (−40 to 23.75 dBm), modulation (BPSK to
@@ -69,32 +70,35 @@ class CognitiveRadioEnv(gym.Env):
 
         self._table = link_table(self.rules.modulations, utility)
         self._window = Window()
-        self._cycle = self._cycles = int(self.rules.cycles)  # as after an episode, so that `step` refuses
+        self._cycle = self.episode_steps = int(self.rules.cycles)  # `step` refuses, as after an episode
         self._rewards: list[float] = []
         self._mission = ""
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        """Draw the next episode, or the first one of `seed`."""
+        """Draw the next episode, or the first one of `seed`. Nothing is sent yet, so `info` holds zeros."""
+        reset_options(options)
         super().reset(seed=seed)
         key = self.np_random.bit_generator.random_raw() >> 1
         missions = list(MISSIONS) if self.scenario.mission == "mixed" else [self.scenario.mission]
         self._mission = missions[key % len(missions)]
         self._weights = np.array(MISSIONS[self._mission])
         self._path = self.scenario.draw(key)
-        self._log = np.zeros((self._cycles + 1, len(Meter)), np.float32)  # every observation of the episode
+        self._log = np.zeros(
+            (self.episode_steps + 1, len(Meter)), np.float32
+        )  # every observation of the episode
         self._log[:, Meter.BER_WEIGHT :] = self._weights
         self._cycle, self._rewards = 0, []
         sense(self._path, 0, self._log[0])
         if self.render_mode == "human":
             self.render()
-        return self._log[0].copy(), {}
+        return self._log[0].copy(), {"ber": 0.0, "packet_errors": 0.0, "throughput": 0.0, "power_dbm": 0.0}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         """Send for one cycle."""
         cycle = self._cycle
-        if cycle == self._cycles:
+        if cycle == self.episode_steps:
             raise ResetNeeded("call reset() before the first step, and again when an episode ends")
         ready = type(action) is np.ndarray and action.dtype is _INT64 and action.shape == (4,)
         knobs = action if ready and not self._coarse else self._knobs(action)
@@ -108,7 +112,7 @@ class CognitiveRadioEnv(gym.Env):
         if self.render_mode == "human":
             self.render()
         info = {"ber": ber, "packet_errors": packet_errors, "throughput": throughput, "power_dbm": power_dbm}
-        return self._log[cycle].copy(), reward, False, cycle == self._cycles, info
+        return self._log[cycle].copy(), reward, False, cycle == self.episode_steps, info
 
     def oracle_rewards(self) -> np.ndarray:
         """For each cycle of this episode, the reward of the best of all settings on the true channel."""

@@ -1,5 +1,6 @@
 """AlgorithmSelection-v0."""
 
+from collections.abc import Mapping
 from operator import index
 from os import PathLike
 from pathlib import Path
@@ -9,8 +10,9 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from cds_gym._support.checks import one_of, whole
+from cds_gym._support.checks import one_of, reset_options, whole
 from cds_gym._support.drawing import RENDER_MODES, Window
+from cds_gym._support.time_limit import OwnTimeLimit
 from cds_gym.selection.modulation.recognition import Recognition
 from cds_gym.selection.modulation.table import SHIPPED, Table
 from cds_gym.selection.render import as_image, as_text
@@ -40,7 +42,7 @@ def _workload(
     return Instances(scenario, split, fold, validation_fold, features)
 
 
-class AlgorithmSelectionEnv(gym.Env):
+class AlgorithmSelectionEnv(OwnTimeLimit, gym.Env):
     """Choose an algorithm and its settings for each of a stream of tasks.
 
     Action: `Discrete`, one of `rules.choices`.
@@ -99,6 +101,7 @@ class AlgorithmSelectionEnv(gym.Env):
         self._choices = len(workload.algorithms)
         self.action_space = gym.spaces.Discrete(self._choices)
         self.render_mode = render_mode
+        self.episode_steps = len(workload.draw(np.random.default_rng(0), self._steps))
         self._window = Window()
         self._tasks: Tasks
         self._length = 0  # until the first reset
@@ -106,12 +109,11 @@ class AlgorithmSelectionEnv(gym.Env):
         self._evaluations = 0
 
     def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+        self, *, seed: int | None = None, options: Mapping[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         """Start an episode of drawn tasks, or of `options["tasks"]`."""
+        options = reset_options(options, "tasks")
         super().reset(seed=seed)
-        for name in options or ():
-            one_of("a reset option", name, ["tasks"])
         tasks = options["tasks"] if options else self.workload.draw(self.np_random, self._steps)
         widths = (len(self.rules.fields), self._choices)
         if not isinstance(tasks, Tasks) or (tasks.observations.shape[1], tasks.rewards.shape[1]) != widths:
@@ -123,7 +125,8 @@ class AlgorithmSelectionEnv(gym.Env):
         self._highest = tasks.rewards.max(axis=1).tolist()
         if self.render_mode == "human":
             self.render()
-        return self._observations[0], {}
+        nothing_chosen = {"right": False, "best": False, "missed": False, "performance": 0.0, "regret": 0.0}
+        return self._observations[0], nothing_chosen
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         """Answer the present task, and show the next."""

@@ -162,7 +162,9 @@ def test_copies_made_in_mid_episode_go_on_identically_and_independently(env_id, 
 
 @every_env
 def test_the_time_limit_truncates_and_sb3_gets_the_last_observation(env_id, settings):
-    steps = episode(gym.make(env_id, **settings), 0)[1:]
+    env = gym.wrappers.TimeAwareObservation(gym.make(env_id, **settings))
+    steps = episode(env.env, 0)[1:]
+    assert env.spec.max_episode_steps == env.max_timesteps == len(steps)
     assert all(step[2] is False for step in steps)
     assert all(step[3] is False for step in steps[:-1]) and steps[-1][3] is True
     envs = make_vec_env(env_id, 1, 0, **settings)
@@ -226,7 +228,7 @@ def test_each_info_key_keeps_one_scalar_type(env_id, settings):
     types = [{key: type(value) for key, value in step[4].items()} for step in steps]
     assert all(one == types[0] for one in types)
     assert set(types[0].values()) <= {bool, int, float}
-    assert all(type(value) is types[0][key] for key, value in info.items())
+    assert {key: type(value) for key, value in info.items()} == types[0]
 
 
 @pytest.mark.parametrize(
@@ -254,6 +256,8 @@ def test_misuse_raises(env_id, settings):
     legal = env.action_space.sample()
     with pytest.raises(gym.error.ResetNeeded):
         env.step(legal)
+    with pytest.raises(ValueError, match="no option 'nonsense'"):
+        env.reset(options={"nonsense": 1})
     env.reset(seed=0)
     for illegal in (legal * 0 - 1, legal + 10_000, legal + 0.5, legal * np.nan, None, "up"):
         with pytest.raises(ValueError, match="action"):

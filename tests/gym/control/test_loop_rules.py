@@ -1,11 +1,18 @@
 """The rules of the rate-and-focus loop, against their definitions."""
 
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from functools import partial
+
 import gymnasium as gym
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cds_gym.control.scenario import Scenario
 from cds_gym.spec import HOLD, LOWER_FOCUS, LOWER_POWER, RAISE_FOCUS, RAISE_POWER, Field
 
 FIBER = "FiberOFDM-v0"
@@ -68,6 +75,13 @@ def test_scenarios_fill_their_range_of_residual_dispersion(scenario, low_km, hig
     assert high_km / 1.05 <= residual_km.max() <= high_km + 1e-3
 
 
+@pytest.mark.parametrize("env_id", [FIBER, "NGNLE-v0"])
+def test_a_dict_changes_the_default_scenario(env_id):
+    default = gym.make(env_id).setup.scenario
+    for change in ({}, {"jump_probability": 0.05}, {"drift": 0.03}, {"memory": (1, 1.2)}):
+        assert gym.make(env_id, scenario=change).setup.scenario == replace(default, **change)
+
+
 def test_the_link_is_rerouted_about_twice_an_episode():
     envs = gym.make_vec(FIBER, 1000)
     envs.reset(seed=0)
@@ -88,7 +102,7 @@ def test_ack_shows_only_whether_a_block_decoded_two_cycles_ago():
 
 @pytest.mark.parametrize("fidelity", ["table", "symbol"])
 def test_a_leap_meets_a_stale_model_and_an_outage_starves_the_next(fidelity):
-    env = gym.make(FIBER, scenario={"memory": (2, 2)}, fidelity=fidelity)
+    env = gym.make(FIBER, scenario=Scenario(memory=(2, 2)), fidelity=fidelity)
     loop = env.unwrapped._loop
     play(env, 0, [RAISE_FOCUS] * 4 + [16] * 3)
     stale, fresh = (env.step(action)[4] for action in (16, HOLD))
@@ -118,6 +132,7 @@ def test_after_an_outage_the_estimate_is_noisy_and_the_predictions_share_its_noi
         ({"scenario": "stormy"}, "scenario must be one of 'drifting', 'paper', 'shifted'"),
         ({"scenario": {"memory": (2, 1)}}, "highest memory"),
         ({"scenario": {"memroy": (1, 2)}}, "not 'memroy'"),
+        ({"scenario": Scenario(drift=0.1)}, "no range of memory or noise_db"),
         ({"link": {"residual_km": -1}}, "residual_km must be"),
         ({"link": {"residual_km": 90}}, "no table covers this link.*cds-gym calibrate.*fidelity='symbol'"),
         ({"link": {"guard_samples": 0, "noise_figure_db": 12}}, "no table covers this link"),
@@ -189,3 +204,65 @@ def test_rates_past_the_channels_memory_are_refused_before_an_episode_meets_them
 def test_the_native_vector_says_how_to_render():
     with pytest.raises(ValueError, match="vectorization_mode='sync'"):
         gym.make_vec(FIBER, 2, render_mode="rgb_array")
+
+
+@pytest.mark.parametrize("make", [gym.make, partial(gym.make_vec, num_envs=2)])
+def test_an_assigned_generator_decides_the_episodes(make):
+    def starts(seed):
+        env = make(FIBER)
+        env.reset(seed=1)
+        env.unwrapped.np_random = np.random.default_rng(seed)
+        return np.array([env.reset()[0] for _ in range(2)])
+
+    np.testing.assert_array_equal(starts(7), starts(7))
+    assert len({start.tobytes() for seed in (7, 8) for start in starts(seed)}) == 4
+
+
+def test_the_reported_seed_of_an_unseeded_environment_replays_it():
+    env = gym.make(FIBER)
+    np.testing.assert_equal(env.reset(), gym.make(FIBER).reset(seed=env.np_random_seed))
+
+
+@pytest.mark.parametrize("limit", [3, 9, -1])
+def test_a_time_limit_on_the_native_vector_acts_as_on_the_synchronous_one(limit):
+    native, plain = (
+        gym.make_vec(FIBER, 2, mode, cycles=5, max_episode_steps=limit)
+        for mode in ("vector_entry_point", "sync")
+    )
+    np.testing.assert_equal(
+        *([e.reset(seed=3), *(e.step([9, 17]) for _ in range(12))] for e in (native, plain))
+    )
+    assert native.spec.max_episode_steps == (3 if limit == 3 else 5)
+
+
+def arrays_in(value):
+    if isinstance(value, np.ndarray) and value.dtype != object:
+        yield value
+    elif value is not None:
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from arrays_in(part)
+
+
+def test_each_array_that_a_batch_returns_belongs_to_the_user():
+    def outputs(spoil):
+        envs = gym.make_vec(FIBER, 2, cycles=2, autoreset_mode="SameStep")
+        partly = partial(envs.reset, options={"reset_mask": np.array([True, False])})
+        for call in (partial(envs.reset, seed=0), partly, *[partial(envs.step, [9, 9]), partly] * 3):
+            for array in arrays_in(call()):
+                yield array.copy()
+                if spoil:
+                    array[...] = 0
+
+    np.testing.assert_equal(list(outputs(spoil=True)), list(outputs(spoil=False)))
+
+
+def test_the_rules_give_the_same_episode_with_the_compiler_off():
+    code = (
+        "import gymnasium as gym, cds_gym; env = gym.make('FiberOFDM-v0'); env.reset(seed=0); "
+        "print(sum(env.step(action)[1] for action in (9, 17, 16, 16, 0)))"
+    )
+    variables = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env=variables)
+    assert done.returncode == 0, done.stderr
+    compiled = sum(step[1] for step in play(gym.make(FIBER), 0, (9, 17, 16, 16, 0)))
+    assert float(done.stdout) == pytest.approx(compiled)
