@@ -145,7 +145,7 @@ class Executive:
         return failed_again or percept.rate_index <= self._reference
 
     def _search_downwards(self, percept: Percept) -> int:
-        """Pre-adaptive actions (section 5.2.1). At the lowest rate it tries focus 1, then sweeps all levels."""
+        """Pre-adaptive actions (section 5.2.1). At the lowest rate: focus 1, then every level in turn."""
         if percept.rate_index > 0:
             return HOLD - min(self.policy.descent_steps, percept.rate_index)
         self._floor_failures += 1
