@@ -1,7 +1,6 @@
 """Users' classes as agents: any Stable-Baselines3 algorithm, or anything with `predict`."""
 
 import inspect
-from dataclasses import asdict, field, make_dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -9,9 +8,11 @@ import gymnasium as gym
 import numpy as np
 
 from cds_agents.agent import Agent
-from cds_agents.rl.sb3_agent import Recipe, SB3Agent
+from cds_agents.rl.algorithm import AlgorithmAgent
 from cds_agents.training import Training
 from cds_gym.spec import Problem
+
+_FLAGS = ("batched", "blind", "needs_discrete", "observation_spaces", "action_spaces")
 
 
 def as_agent(source: Any) -> type[Agent]:
@@ -20,33 +21,10 @@ def as_agent(source: Any) -> type[Agent]:
         raise ValueError(f"an agent must be a class with a predict method, not {source!r}")
     if issubclass(source, Agent):
         return source
-    parameters = inspect.signature(source).parameters
-    if any(base.__module__ == "stable_baselines3.common.base_class" for base in source.__mro__):
-        inherited = [name for base in source.__mro__[:-1] for name in inspect.signature(base).parameters]
-        own = {"self", "args", "kwargs", "env", "seed", "tensorboard_log", "_init_setup_model"}
-        names = [name for name in dict.fromkeys([*inherited, "n_envs"]) if name not in own]
-        options = make_dataclass(
-            "Settings", [(name, Any, field(default=None)) for name in names], frozen=True
-        )
-        # Only the Q-learners have an exploration schedule, and they need Discrete actions.
-        members = {"source": source, "Settings": options, "needs_discrete": "exploration_fraction" in names}
-        return type(source.__name__, (AlgorithmAgent,), members)
-    flags = {name: bool(getattr(source, name, False)) for name in ("batched", "needs_discrete")}
-    if len(parameters) < 2:
-        raise ValueError(f"{source.__name__}'s constructor must take (problem, seed, **settings)")
+    if hasattr(source, "policy_aliases"):
+        return AlgorithmAgent.around(source)
+    flags = {name: getattr(source, name) for name in _FLAGS if hasattr(source, name)}
     return type(source.__name__, (ProtocolAgent,), {"source": source, **flags})
-
-
-class AlgorithmAgent(SB3Agent):
-    """A Stable-Baselines3 algorithm with its own defaults. Settings are its keywords and `n_envs`."""
-
-    source: ClassVar[Any]
-
-    def recipe(self, steps: int) -> Recipe:
-        options = {name: value for name, value in asdict(self.settings).items() if value is not None}
-        n_envs = options.pop("n_envs", 1)
-        policy = "MlpLstmPolicy" if "MlpLstmPolicy" in self.source.policy_aliases else "MlpPolicy"
-        return Recipe(self.source, {"policy": policy} | options, n_envs, steps)
 
 
 class ProtocolAgent(Agent):

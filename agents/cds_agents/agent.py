@@ -29,8 +29,16 @@ class Agent:
     """True if acting changes nothing but `state`, so that many test episodes may run side by side,
     with no call of `observe`. Otherwise each test episode runs alone, on a fresh deep copy of the agent."""
 
+    observation_spaces: ClassVar[tuple[type[gym.Space], ...]] = (gym.Space,)
+    action_spaces: ClassVar[tuple[type[gym.Space], ...]] = (gym.Space,)
+    """The kinds of space that the agent supports. With `Discrete` or `Box` alone, it is given that form of an
+    environment which has one."""
+
     needs_discrete: ClassVar[bool] = False
-    """True if the agent takes only `Discrete` actions, and so needs an environment's discrete form."""
+    """True to get an environment's `Discrete` form, whatever else the agent supports."""
+
+    blind: ClassVar[bool] = False
+    """True if the agent looks at no observation, and so gets an environment's form that charges for none."""
 
     evaluate_past: Callable[..., Any] | None = None
     """Budgeted offline evaluation, handed over while the agent acts in an environment that offers it."""
@@ -41,6 +49,13 @@ class Agent:
             allowed = ", ".join(known) or "none"
             raise ValueError(f"{type(self).__name__} has no setting {unknown[0]!r}; its settings: {allowed}")
         self.problem = problem if isinstance(problem, Problem) else Problem.of(problem)
+        for what, space, kinds in (
+            ("observations", self.problem.observation_space, self.observation_spaces),
+            ("actions", self.problem.action_space, self.action_spaces),
+        ):
+            if not isinstance(space, kinds):
+                names = " or ".join(kind.__name__ for kind in kinds)
+                raise ValueError(f"{type(self).__name__} needs {names} {what}, not {space}")
         self.seed = seed
         self.settings: Any = self.Settings(**settings)
 

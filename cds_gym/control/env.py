@@ -8,11 +8,13 @@ import numpy as np
 
 from cds_gym._support.checks import one_of, reset_options
 from cds_gym._support.drawing import RENDER_MODES
+from cds_gym._support.fingerprint import digest
 from cds_gym._support.time_limit import OwnTimeLimit
 from cds_gym.control.episode import EpisodeView
 from cds_gym.control.loop import Loop, Outcome
 from cds_gym.control.options import Options
 from cds_gym.control.rendering import Display
+from cds_gym.control.task import control_task
 from cds_gym.spec import HOLD
 
 ASSIGNED = -1  # Gymnasium's `np_random_seed` once a user has assigned `np_random`
@@ -52,6 +54,7 @@ class ControlEnv(EpisodeView, OwnTimeLimit, gym.Env):
         setup, fidelity = self.Options.read(settings)
         super().__init__(Loop(setup, fidelity, 1), row=0)
         self.render_mode, self.episode_steps = render_mode, self.rules.cycles
+        self.task = control_task(self.rules, fidelity)
         self._actions, self._fields = int(self._loop.action_space.n), len(self.rules.fields)
         self._display = Display(self.rules) if render_mode else None
         self._running = False
@@ -101,6 +104,10 @@ class ControlEnv(EpisodeView, OwnTimeLimit, gym.Env):
         if self._display:
             self._show(info)
         return observation, reward, False, truncated, info
+
+    def fingerprint(self) -> dict[str, str]:
+        """A digest of the channel, which an edited recording changes too."""
+        return {"channel": digest(self.setup.channel.identity())}
 
     def _show(self, info: dict[str, Any]) -> None:
         assert self._display

@@ -14,6 +14,7 @@ from cds_gym.radio import picture
 from cds_gym.radio.cycle import best_rewards, link_table, sense, transmit
 from cds_gym.radio.rules import METER_LIMIT, MISSIONS, Meter, RadioRules
 from cds_gym.radio.scenario import Scenario, find_scenario
+from cds_gym.radio.task import TASK
 
 _INT64 = np.dtype(np.int64)
 
@@ -43,6 +44,7 @@ class CognitiveRadioEnv(OwnTimeLimit, gym.Env):
     """
 
     metadata: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": 8}  # noqa: RUF012
+    task = TASK
     discrete_settings: ClassVar[dict[str, Any]] = {"discrete": True}
 
     def __init__(

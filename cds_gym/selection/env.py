@@ -17,6 +17,7 @@ from cds_gym.selection.modulation.recognition import Recognition
 from cds_gym.selection.modulation.table import SHIPPED, Table
 from cds_gym.selection.render import as_image, as_text
 from cds_gym.selection.rules import SPLITS, SelectionRules
+from cds_gym.selection.task import TASK
 from cds_gym.selection.tasks import Tasks, Workload
 
 MAX_STEPS = 100_000
@@ -75,6 +76,7 @@ class AlgorithmSelectionEnv(OwnTimeLimit, gym.Env):
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": 4}  # noqa: RUF012
     blind_settings = {"features": False}  # noqa: RUF012
+    task = TASK
 
     def __init__(
         self,

@@ -10,7 +10,7 @@ from cds_experiments.report.tensorboard_events import write_events
 from cds_experiments.runner.folder import claim, first_change
 from cds_experiments.runner.imports import module_files
 from cds_experiments.runner.jobs import Job, place_of, plan
-from cds_experiments.runner.records import Record, load_records
+from cds_experiments.runner.records import KIND, Record, load_records
 from cds_experiments.runner.run import run_job
 from cds_experiments.runner.specs import AgentSpec, EnvSpec, Experiment
 from cds_experiments.runner.workers import Failure, finish
@@ -18,7 +18,6 @@ from cds_gym._support.progress import progress_bars
 from cds_gym._support.storage import atomic
 
 __all__ = ["AgentSpec", "EnvSpec", "Experiment", "Results", "RunsFailed", "run_experiment"]
-KIND = "experiment"
 
 
 class RunsFailed(ValueError):
@@ -90,8 +89,9 @@ def run_planned(
                     records[job.place] = _store(folder, job, *outcome)
                     note.unlink(missing_ok=True)
                 bars.advance(tasks[job.agent.title])
+        finished = [records[place] for place in by_place if place in records]
         results = Results(
-            experiment, folder, [records[place] for place in by_place if place in records], failures
+            experiment, folder, finished, failures, {job.env.title: job.task for job in planned}
         )
         results.write_tables()
     if failures:

@@ -2,14 +2,15 @@
 
 import tomllib
 from collections.abc import Iterable
-from dataclasses import MISSING, fields
 from pathlib import Path
 from typing import Any
 
-from cds_experiments.runner.specs import AgentSpec, EnvSpec, Experiment
-from cds_gym._support.checks import one_of
+from pydantic import TypeAdapter, ValidationError
+
+from cds_experiments.runner.specs import Experiment
 
 MAX_BYTES = 10_000_000
+_FAULTS = {"unexpected_keyword_argument": "there is no such key", "missing": "this key is missing"}
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -25,27 +26,17 @@ def read_toml(path: Path) -> dict[str, Any]:
 def read_experiment(path: str | Path) -> Experiment:
     """The experiment in a TOML file, whose keys are the fields of `Experiment`, `EnvSpec` and `AgentSpec`."""
     table = read_toml(Path(path))
+    for key, first in (("environments", "id"), ("agents", "name")):
+        if not isinstance(entries := table.get(key), list):
+            raise ValueError(f"{path}: it needs at least one [[{key}]] table, in double brackets")
+        table[key] = [{first: entry} if isinstance(entry, str) else entry for entry in entries]
     try:
-        for key, kind in (("environments", EnvSpec), ("agents", AgentSpec)):
-            if not isinstance(entries := table.get(key), list):
-                raise ValueError(f"it needs at least one [[{key}]] table, in double brackets")
-            table[key] = [_build(kind, f"[[{key}]] number {n}", entry) for n, entry in enumerate(entries, 1)]
-        return _build(Experiment, "the top level", table)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from error
-
-
-def _build(kind: Any, where: str, entry: Any) -> Any:
-    """A record from a table of its fields. Plain text stands for the first field alone."""
-    names = [field.name for field in fields(kind)]
-    if not isinstance(entry, dict):
-        entry = {names[0]: entry}
-    for key in entry:
-        one_of(f"a key of {where}", key, names)
-    for field in fields(kind):
-        if field.default is field.default_factory is MISSING and field.name not in entry:
-            raise ValueError(f"{where} has no {field.name}")
-    return kind(**entry)
+        return TypeAdapter(Experiment).validate_python(table, extra="forbid")
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = " ".join(f"number {part + 1}" if isinstance(part, int) else part for part in fault["loc"])
+        reason = _FAULTS.get(fault["type"], fault["msg"].removeprefix("Value error, "))
+        raise ValueError(": ".join(filter(None, [str(path), place, reason]))) from None
 
 
 def parse_settings(pairs: Iterable[str]) -> dict[str, Any]:

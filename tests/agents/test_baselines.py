@@ -11,7 +11,7 @@ from stable_baselines3 import A2C
 from cds_agents import DQNAgent, FixedAgent, PPOAgent, RandomAgent, RecurrentPPOAgent, pretrained
 from cds_agents.adapters import as_agent
 from cds_agents.rl.lstm_policy import WholeSequencePolicy
-from cds_experiments.runner.environments import EnvSource
+from cds_experiments.runner.environments import EnvSource, forms_for
 from cds_experiments.runner.scoring import Scorer, summarise
 from cds_experiments.runner.trainer import Trainer
 from cds_gym.spec import Problem
@@ -76,7 +76,7 @@ def test_any_sb3_algorithm_trains_saves_and_loads(algorithm, settings, tmp_path)
     np.testing.assert_equal(
         kind.load(tmp_path / "agent.npz", BRIEF.make("test")).get_arrays(), agent.get_arrays()
     )
-    assert trainer.steps == 40 and kind.needs_discrete == (algorithm is QRDQN)
+    assert trainer.steps == 40 and forms_for(kind) == ("discrete",) * (algorithm is QRDQN)
     with pytest.raises(ValueError, match="for other observations or actions"):
         kind.load(tmp_path / "agent.npz", gym.make("CartPole-v1"))
 
@@ -119,7 +119,11 @@ def test_fixed_finds_the_best_rate_and_focus_and_holds_them(best):
 
 @pytest.mark.parametrize(
     ("space", "best", "action"),
-    [(gym.spaces.Discrete(7, start=-3), (5,), 2), (gym.spaces.MultiDiscrete([4, 9]), (0, 7), [0, 7])],
+    [
+        (gym.spaces.Discrete(7, start=-3), (5,), 2),
+        (gym.spaces.MultiDiscrete([4, 9]), (0, 7), [0, 7]),
+        (gym.spaces.Box(-5, 5, (2,)), (2, 10), [-3, 5]),
+    ],
 )
 def test_elsewhere_fixed_repeats_the_best_action(space, best, action):
     agent = FixedAgent(Problem(VECTORS, space))

@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 from cds_experiments.analysis import Interval
 from cds_experiments.report.comparison import comparisons
 from cds_experiments.report.export import write_csv, write_latex
-from cds_experiments.report.tables import by_outage_cost, safest_rates
+from cds_experiments.report.tables import best_safe_gains, tradeoff_group
 from cds_experiments.runner.folder import claim, fresh_folder, piece
 from cds_experiments.runner.records import MAIN, Record
 from cds_experiments.runner.specs import file_name
+from cds_gym.task import Column, Task, Tradeoff
 
 
 def record(agent, returns, curve=(), env="e", settings=None, **columns):
@@ -36,7 +37,7 @@ def test_steps_to_reach_a_share_follow_the_mean_curve():
         record("a", [1], [(10, 0.5), (120, 0.74), (1000, 0.92)]),
     ]
     np.testing.assert_equal(
-        comparisons(seeds)[0].steps_to_reach().iloc[0, 1:].tolist(), [100, 120, 1000, np.nan]
+        comparisons(seeds, {"e": Task()})[0].steps_to_reach().iloc[0, 1:].tolist(), [100, 120, 1000, np.nan]
     )
 
 
@@ -53,7 +54,9 @@ def test_the_best_safe_rate_is_found_across_outage_costs():
         for agent, cost, rate, outage in entries
     ]
     other = record("a", [1], (), "ack", {"feedback": "ack"}, net_rate=[999], outage=[0])
-    rows = safest_rates(by_outage_cost(comparisons([*records, other]))[0]).to_numpy().tolist()
+    tradeoff = Tradeoff(Column("net_rate"), Column("outage"), 0.01, "outage_cost")
+    everyone = comparisons([*records, other], {one.env: Task() for one in (*records, other)})
+    rows = best_safe_gains(tradeoff_group(everyone[0], everyone, tradeoff), tradeoff).to_numpy().tolist()
     assert rows[0][2].estimate == 280 and [rows[0][1], rows[1]] == ["cost 1", ["b", "cost 1", None, 0.2]]
 
 
@@ -66,8 +69,8 @@ def test_exports_keep_text_as_text(tmp_path):
     ]
     write_latex(frame, tmp_path / "table.tex", {"score": ".1f"})
     assert (tmp_path / "table.tex").read_text().splitlines()[4:6] == [
-        r"=1+1 & -1.0 {[}-2.0, 0.5{]} \\",
-        r"a\_b \& \textbackslash{}input\{x\} 5\% &  \\",
+        r"=1+1 & -1.0 {[}-2.0, 0.5] \\",
+        r"a\_b \& \textbackslash input\{x\} 5\% &  \\",
     ]
 
 

@@ -9,6 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 from cds_agents.agent import Agent
+from cds_agents.spaces import ARRAYS, bounds
 from cds_agents.training import Training
 from cds_gym._support.checks import whole
 from cds_gym.control.rules import ControlRules
@@ -16,6 +17,7 @@ from cds_gym.spec import Problem
 
 Choice = tuple[int, ...]
 COARSE_RATES = 6
+BOX_LEVELS = 11  # tried for each part of a continuous action
 
 
 class FixedAgent(Agent):
@@ -32,7 +34,7 @@ class FixedAgent(Agent):
         def __post_init__(self) -> None:
             whole("episodes", self.episodes, 1, 100_000)
 
-    batched = True
+    batched, action_spaces = True, ARRAYS
 
     def __init__(self, problem: Problem | gym.Env, seed: int = 0, **settings: Any) -> None:
         super().__init__(problem, seed, **settings)
@@ -42,17 +44,18 @@ class FixedAgent(Agent):
         if self._controls_rate:
             self._sizes = [len(rules.rates), rules.max_focus + 1]
             self.choice = (rules.rates.index(rules.start_rate), 0)
-        elif isinstance(space, gym.spaces.Discrete | gym.spaces.MultiDiscrete):
-            self._sizes = np.ravel(space.n if isinstance(space, gym.spaces.Discrete) else space.nvec).tolist()
-            self.choice = tuple(size // 2 for size in self._sizes)
         else:
-            raise ValueError(f"fixed needs Discrete or MultiDiscrete actions, not {space}")
+            low, high = map(np.ravel, bounds(space))
+            counts = [BOX_LEVELS] * len(low) if isinstance(space, gym.spaces.Box) else high - low + 1
+            self._levels, self._sizes = list(map(np.linspace, low, high, counts)), list(map(int, counts))
+            self.choice = tuple(size // 2 for size in self._sizes)
 
     def act(self, observations: np.ndarray, state: Any, starts: np.ndarray) -> tuple[np.ndarray, Any]:
         if self._controls_rate:
             return self.problem.rules.action_towards(observations, *self.choice), None
         space: Any = self.problem.action_space
-        return np.full((len(starts), *space.shape), space.start + np.reshape(self.choice, space.shape)), None
+        action = np.reshape(list(map(np.take, self._levels, self.choice)), space.shape)
+        return np.full((len(starts), *space.shape), action, space.dtype), None
 
     def learn(self, training: Training, steps: int) -> None:
         start = training.steps

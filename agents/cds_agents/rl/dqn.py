@@ -4,7 +4,10 @@ import math
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from cds_agents.rl.sb3_agent import NetworkSettings, Recipe, SB3Agent
+from gymnasium.spaces import Discrete
+
+from cds_agents.rl.recipe import NetworkSettings, Recipe
+from cds_agents.rl.sb3_agent import SB3Agent
 from cds_gym._support.checks import number, whole
 
 
@@ -32,7 +35,7 @@ class DQNAgent(SB3Agent):
             number("exploration_final_eps", self.exploration_final_eps, 0, 1)
             number("validation_share", self.validation_share, 0, 0.5)
 
-    needs_discrete = True
+    action_spaces = (Discrete,)
     outside_defaults: ClassVar = {"gamma": 0.99, "n_steps": 3}
 
     def recipe(self, steps: int) -> Recipe:

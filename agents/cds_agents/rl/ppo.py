@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from cds_agents.rl.sb3_agent import NetworkSettings, Recipe, SB3Agent
+from cds_agents.rl.recipe import NetworkSettings, Recipe
+from cds_agents.rl.sb3_agent import SB3Agent
 from cds_gym._support.checks import number, whole
 
 MAX_ROLLOUT = 2**22

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from cds_agents.rl.ppo import PPOAgent, PPOSettings
-from cds_agents.rl.sb3_agent import Recipe
+from cds_agents.rl.recipe import Recipe
 from cds_gym._support.checks import whole
 
 

@@ -8,9 +8,10 @@ import gymnasium as gym
 import numpy as np
 import torch
 from stable_baselines3.common.running_mean_std import RunningMeanStd
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper, VecNormalize
 
-from cds_agents.rl.sb3_agent import Recipe
+from cds_agents.rl.recipe import Recipe
+from cds_agents.spaces import bounds
 from cds_gym.spec import Problem
 
 CLIP = 10.0  # normalised observations are cut off at ± this
@@ -30,8 +31,29 @@ def lean_torch() -> Iterator[None]:
         torch.distributions.Distribution.set_default_validate_args(checks)
 
 
+class _FromZero(VecEnvWrapper):
+    """SB3 counts whole actions from zero, along one axis."""
+
+    def __init__(self, envs: VecEnv) -> None:
+        self.low, high = bounds(envs.action_space)
+        counts = high - self.low + 1
+        space = gym.spaces.MultiDiscrete(counts.ravel()) if counts.ndim else gym.spaces.Discrete(int(counts))
+        super().__init__(envs, action_space=space)
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self.venv.step_async(actions.reshape(-1, *self.low.shape) + self.low)
+
+    def step_wait(self) -> Any:
+        return self.venv.step_wait()
+
+    def reset(self) -> Any:
+        return self.venv.reset()
+
+
 def build_model(recipe: Recipe, envs: VecEnv, seed: int | None) -> Any:
     """The recipe's model on `envs`."""
+    if isinstance(envs.action_space, gym.spaces.Discrete | gym.spaces.MultiDiscrete):
+        envs = _FromZero(envs)
     observations = recipe.normalize_observations and isinstance(envs.observation_space, gym.spaces.Box)
     if observations or recipe.normalize_rewards:
         scaling = {"clip_obs": CLIP, "epsilon": EPSILON, "gamma": recipe.options["gamma"]}

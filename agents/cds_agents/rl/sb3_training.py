@@ -7,7 +7,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 
 from cds_agents.agent import Agent
-from cds_agents.rl.sb3_agent import Recipe
+from cds_agents.rl.recipe import Recipe
 from cds_agents.rl.sb3_policy import Policy, build_model, lean_torch
 from cds_agents.training import Training
 

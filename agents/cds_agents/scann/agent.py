@@ -52,14 +52,12 @@ class ScannAgent(Agent):
             whole("memory", self.memory, 100, 10**7)
 
     batched = True
-    needs_discrete = True
+    observation_spaces, action_spaces = (gym.spaces.Box,), (gym.spaces.Discrete,)
 
     def __init__(self, problem: Problem | gym.Env, seed: int = 0, **settings: Any) -> None:
         super().__init__(problem, seed, **settings)
-        observed, choices = self.problem.observation_space, self.problem.action_space
-        if not isinstance(observed, gym.spaces.Box) or not isinstance(choices, gym.spaces.Discrete):
-            kinds = f"{type(observed).__name__} and {type(choices).__name__}"
-            raise ValueError(f"scann needs Box observations and Discrete actions, not {kinds}")
+        observed: Any = self.problem.observation_space
+        choices: Any = self.problem.action_space
         self._fields, self._first_action = math.prod(observed.shape), int(choices.start)
         self._actions = whole("the number of actions", choices.n, 1, MAX_ACTIONS)
         whole("memory × observation size", self.settings.memory * self._fields, 1, MAX_REMEMBERED)

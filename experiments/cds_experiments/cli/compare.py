@@ -7,14 +7,6 @@ import typer
 
 from cds_experiments.cli.run import Jobs, Out, Scheduler, run_and_report
 
-BASELINES = "ppo,dqn,fixed,random"
-OWN_AGENTS = {
-    "FiberOFDM-v0": "cds,",
-    "NGNLE-v0": "cds,",
-    "CognitiveRadio-v0": "cbr-ga,ga,",
-    "AlgorithmSelection-v0": "cognitive-learning,meta-learning,",
-}
-
 
 def compare(
     env: Annotated[str, typer.Argument(help="Any Gymnasium id.")] = "FiberOFDM-v0",
@@ -22,7 +14,7 @@ def compare(
         str | None,
         typer.Option(
             help="Names from `cds-gym list` or module:Class, with commas between. "
-            "Default: the environment's own agents, ppo, dqn, fixed and random."
+            "Default: the environment's own agents, and ppo, dqn, fixed and random where they can act."
         ),
     ] = None,
     steps: Annotated[int, typer.Option(help="Training steps for each run.")] = 200_000,
@@ -42,14 +34,12 @@ def compare(
     """Train agents on one environment, score them on the same episodes, and write a report."""
     from cds_agents import AGENTS
     from cds_experiments.files import parse_settings, read_toml
+    from cds_experiments.runner.jobs import default_agents
     from cds_experiments.runner.specs import AgentSpec, EnvSpec, Experiment
     from cds_gym._support.checks import one_of
 
     environment = EnvSpec(env, parse_settings(changes or ()))
-    if agents is None:
-        acknowledged = environment.settings.get("feedback") == "ack"  # which leaves `cds` nothing to perceive
-        agents = ("aimd," if acknowledged else OWN_AGENTS.get(env.rpartition(":")[2], "")) + BASELINES
-    names = dict.fromkeys(agents.replace(",", " ").split())
+    names = dict.fromkeys(default_agents(environment) if agents is None else agents.replace(",", " ").split())
     tables = read_toml(settings) if settings else {}
     for name in tables:
         one_of(f"each table of {settings}", name, names | AGENTS)

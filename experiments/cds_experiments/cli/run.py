@@ -36,7 +36,6 @@ def run_and_report(
 ) -> None:
     """Finish the experiment, write its report, and print the standings and where to look."""
     from cds_experiments.experiment import RunsFailed, run_planned
-    from cds_experiments.report.comparison import FORMATS
     from cds_experiments.report.export import print_table
     from cds_experiments.runner.folder import fresh_folder
     from cds_experiments.runner.jobs import plan
@@ -59,7 +58,7 @@ def run_and_report(
 
         report = write_report(results)
         for standings in results.standings:
-            print_table(standings.table(), standings.title, FORMATS)
+            print_table(standings.table(), standings.title, standings.formats)
             typer.echo(standings.verdict() + "\n")
         typer.echo(f"Report:      {report}")
         typer.echo(

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from cds_experiments.analysis import Interval, Ranking, as_shares, interval
-from cds_experiments.runner.records import MAIN, Record
+from cds_experiments.runner.records import Record
 from cds_experiments.runner.scoring import summarise
+from cds_gym.task import Column, Task
 
-FORMATS = {"oracle share": ".3f", "mean return": ".2f", "net rate": ".1f", "outage": ".1%", "focus": ".2f"}
+FORMATS = {"oracle share": ".3f", "mean return": ".2f"}
 SHARES = (0.7, 0.8, 0.9, 0.95)
 
 
@@ -20,7 +21,8 @@ class Comparison:
     """The runs on one environment, judged on one of its variants."""
 
     records: list[Record]
-    variant: str = MAIN
+    variant: str
+    task: Task
 
     @cached_property
     def title(self) -> str:
@@ -51,6 +53,16 @@ class Comparison:
     def metric_name(self) -> str:
         """The metric, in words."""
         return self.metric.replace("_", " ")
+
+    @property
+    def columns(self) -> list[Column]:
+        """Those of the task's columns that every run has."""
+        return [column for column in self.task.columns if self.has(column.key)]
+
+    @property
+    def formats(self) -> dict[str, str]:
+        """How to write the numbers of `table`."""
+        return FORMATS | {column.title: column.format for column in self.columns}
 
     def has(self, *columns: str) -> bool:
         """Whether every run has these means."""
@@ -88,9 +100,7 @@ class Comparison:
             row[self.metric_name] = self.score(agent)
             if self.metric == "oracle_share":
                 row["mean return"] = self.means[agent]["mean_return"].mean()
-            for column in filter(self.has, ("net_rate", "outage", "focus")):
-                row[column.replace("_", " ")] = self.means[agent][column].mean()
-            rows.append(row)
+            rows.append(row | {column.title: self.means[agent][column.key].mean() for column in self.columns})
         return pd.DataFrame(rows)
 
     def verdict(self) -> str:
@@ -123,9 +133,9 @@ class Comparison:
         return [record for record in self.records if record.agent == agent]
 
 
-def comparisons(records: list[Record]) -> list[Comparison]:
-    """The standings on each environment, each followed by those on its variants."""
+def comparisons(records: list[Record], tasks: dict[str, Task]) -> list[Comparison]:
+    """The comparison on each environment, each followed by those on its variants."""
     by_env = [
         [record for record in records if record.env == env] for env in dict.fromkeys(r.env for r in records)
     ]
-    return [Comparison(own, variant) for own in by_env for variant in own[0].episodes]
+    return [Comparison(own, variant, tasks[own[0].env]) for own in by_env for variant in own[0].episodes]

@@ -18,12 +18,9 @@ from cds_gym._support.storage import atomic
 
 Formats = Mapping[str, str] | None  # column name to format specification, such as ".3f"
 
-_LATEX = str.maketrans(
-    {sign: "\\" + sign for sign in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "\n": " "}
-    | {"−": "$-$", "≤": r"$\leq$", "≥": r"$\geq$", "→": r"$\to$", "≈": r"$\approx$"}
-)
+# What pandas leaves unescaped. After a row's end, LaTeX would read a bracket or a star as an option.
+_LATEX = {"|": r"\textbar{}", "<": "$<$", ">": "$>$", "[": "{[}", "*": "{*}", "−": "$-$", "→": r"$\to$"}
+_LATEX |= {"≤": r"$\leq$", "≥": r"$\geq$", "≈": r"$\approx$"}
 
 
 def cell_text(value: Any, spec: str | None = None) -> str:
@@ -73,14 +70,11 @@ def _inert(cell: Any) -> Any:
 
 def write_latex(frame: pd.DataFrame, path: str | Path, formats: Formats = None) -> None:
     """Write a booktabs `tabular`."""
-    header, *body = (
-        " & ".join(cell.translate(_LATEX) for cell in row) + r" \\"
-        for row in [list(map(str, frame.columns)), *text_rows(frame, formats)]
-    )
+    cells = pd.DataFrame(text_rows(frame, formats), columns=frame.columns.map(str))
     alignment = "".join("r" if numeric else "l" for numeric in numeric_columns(frame))
-    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *body, r"\bottomrule"]
+    text = cells.to_latex(index=False, escape=True, column_format=alignment)
     with atomic(path) as draft:
-        draft.write_text("\n".join([*lines, r"\end{tabular}", ""]), encoding="utf-8")
+        draft.write_text(text.translate(str.maketrans(_LATEX)), encoding="utf-8")
 
 
 def print_table(frame: pd.DataFrame, title: str = "", formats: Formats = None) -> None:

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from cds_experiments.report.comparison import Comparison
 from cds_experiments.report.style import COLOURS, new_figure, plain
-from cds_experiments.report.tables import OUTAGE_LIMIT
+from cds_gym.task import Column, Tradeoff
 
 Styles = dict[str, dict[str, Any]]
 ORACLE: dict[str, Any] = {"color": "#323f4b", "linewidth": 0.9, "label": "oracle"}
@@ -25,10 +24,10 @@ def agent_styles(agents: Iterable[str]) -> Styles:
     }
 
 
-def learning_curves(standings: Comparison, styles: Styles) -> Figure:
+def learning_curves(comparison: Comparison, styles: Styles) -> Figure:
     """The metric against training steps. An agent keeps its last score as a dashed line."""
     figure, axes = new_figure(size=(9, 4.4))
-    curves = {agent: standings.curve(agent) for agent in standings.runs}
+    curves = {agent: comparison.curve(agent) for agent in comparison.runs}
     trained = [steps for curve in curves.values() for steps in curve if steps] or [1, 10]
     first, last = min(trained) / 1.2, max(trained) * 1.2
     handles = []
@@ -39,68 +38,54 @@ def learning_curves(standings: Comparison, styles: Styles) -> Figure:
         axes.fill_between(steps, low, high, color=colour, alpha=0.18, linewidth=0)
         handles += axes.plot(steps, middle, markersize=4, clip_on=False, **styles[agent])
         axes.plot([steps[-1], last], [middle[-1]] * 2, color=colour, linestyle="--", linewidth=1.2)
-    axes.set(xscale="log", xlim=(first, last), xlabel="training steps", ylabel=standings.metric_name)
+    axes.set(xscale="log", xlim=(first, last), xlabel="training steps", ylabel=comparison.metric_name)
     _legend(figure, handles)
     return figure
 
 
-def control_episodes(standings: Comparison, styles: Styles) -> Figure:
-    """Each agent's rate and focus level beside the oracle's, on the first test episode."""
-    agents = list(standings.runs)[:MOST_EXAMPLES]
-    size = (10, 0.7 + 1.35 * len(agents))
-    figure, rows = new_figure(
-        len(agents), 2, size, sharex=True, sharey="col", squeeze=False, width_ratios=(2, 1)
-    )
+def example_episodes(comparison: Comparison, styles: Styles) -> Figure:
+    """Each agent's traces beside the oracle's, on the first test episode. With none, its rewards."""
+    task, agents = comparison.task, list(comparison.runs)[:MOST_EXAMPLES]
+    traces = task.traces or (Column("reward"),)
+    size = (10, 0.8 + 1.35 * len(agents))
+    figure, rows = new_figure(len(agents), len(traces), size, sharex=True, sharey="col", squeeze=False)
     for agent, row in zip(agents, rows, strict=True):
-        example = standings.runs[agent][0].example
-        cycles = np.arange(len(example["episode/reward"]))
-        for axes, name in zip(row, ("rate", "focus"), strict=True):
-            for cycle in cycles[example["episode/rerouted"] > 0]:
-                axes.axvline(cycle, color="#9aa5b1", linestyle=":")
-            if f"oracle/{name}" in example:
-                axes.step(cycles, example[f"oracle/{name}"], where="mid", **ORACLE)
-            axes.step(cycles, example[f"episode/{name}"], where="mid", color=styles[agent]["color"])
-            axes.set_ylabel(name)
-        lost = example["episode/outage"] > 0
-        row[0].plot(cycles[lost], example["episode/rate"][lost], "x", color="#c1121f", markersize=4)
-        row[0].set_title(plain(agent), loc="left", fontsize=10, pad=3)
-    rows[0, 1].yaxis.set_major_locator(MaxNLocator(4, integer=True))
-    for axes in rows[-1]:
-        axes.set_xlabel("cycle")
-    return figure
-
-
-def running_returns(standings: Comparison, styles: Styles) -> Figure:
-    """The reward summed so far on the first test episode, for any environment."""
-    figure, axes = new_figure(size=(9, 3.8))
-    handles = []
-    for agent, runs in standings.runs.items():
-        handles += axes.plot(
-            np.cumsum([0, *runs[0].example["episode/reward"]]), **styles[agent] | {"marker": ""}
+        example, colour = comparison.runs[agent][0].example, styles[agent]["color"]
+        changes, failures = (
+            np.flatnonzero(example.get(f"episode/{mark and mark.key}", np.zeros(0)) > 0)
+            for mark in (task.change, task.failure)
         )
-    if standings.metric == "oracle_share":
-        bound = standings.records[0].episodes[standings.variant]["oracle_return"][0]
-        handles.append(axes.axhline(bound, linestyle="--", **ORACLE))
-    axes.set(xlabel="step", ylabel="reward so far")
-    _legend(figure, handles)
+        for axes, trace in zip(row, traces, strict=True):
+            name = f"episode/{trace.key}"
+            values = example.get(name, np.zeros(0))
+            axes.vlines(changes, 0, 1, "#9aa5b1", ":", transform=axes.get_xaxis_transform())
+            axes.plot(example.get(f"oracle/{trace.key}", []), drawstyle="steps-mid", **ORACLE)
+            axes.plot(values, drawstyle="steps-mid", color=colour)
+            if f"{name}/min" in example:
+                band = range(len(values)), example[f"{name}/min"], example[f"{name}/max"]
+                axes.fill_between(*band, step="mid", color=colour, alpha=0.18, linewidth=0)
+            if trace is traces[0] and name in example:
+                axes.plot(failures, values[failures], "x", color="#c1121f", markersize=4)
+        row[0].set_ylabel(plain(agent))
+    for top, bottom, trace in zip(rows[0], rows[-1], traces, strict=True):
+        top.set_title(plain(trace.title), fontsize=10)
+        bottom.set_xlabel(plain(task.step))
     return figure
 
 
-def outage_against_rate(group: list[Comparison], styles: Styles) -> Figure:
-    """Each agent's outage and net rate. A line joins its results at different outage costs."""
+def gain_against_risk(group: list[Comparison], tradeoff: Tradeoff, styles: Styles) -> Figure:
+    """Each agent's means. A line joins its results at different values of the trade-off's setting."""
     figure, axes = new_figure(size=(9, 4))
-    handles = []
+    risk, gain, handles = tradeoff.risk, tradeoff.gain, []
     for agent in dict.fromkeys(agent for one in group for agent in one.runs):
-        seeds = [one.means[agent][["outage", "net_rate"]].to_numpy() for one in group if agent in one.runs]
+        seeds = [one.means[agent][[risk.key, gain.key]].to_numpy() for one in group if agent in one.runs]
         axes.plot(*np.vstack(seeds).T, ".", color=styles[agent]["color"], alpha=0.35)
         middles = sorted(rows.mean(axis=0).tolist() for rows in seeds)
         handles += axes.plot(*np.transpose(middles), markersize=7, clip_on=False, **styles[agent])
-    axes.axvline(OUTAGE_LIMIT, color="#9aa5b1", linestyle=":")
-    axes.set_xscale("symlog", linthresh=OUTAGE_LIMIT, linscale=0.5)
-    axes.set(
-        xlim=(0, 1), xticks=[0, 0.01, 0.03, 0.1, 0.3, 1], xlabel="outage: blocks lost", ylabel="net rate"
-    )
-    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.axvline(tradeoff.limit, color="#9aa5b1", linestyle=":")
+    axes.set_xscale("symlog", linthresh=tradeoff.limit, linscale=0.5, subs=[3])
+    axes.set(xlim=(0, 1), xlabel=plain(risk.title), ylabel=plain(gain.title))
+    axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     _legend(figure, handles)
     return figure
 

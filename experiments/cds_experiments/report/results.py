@@ -12,6 +12,7 @@ from cds_experiments.report.export import write_csv
 from cds_experiments.runner.records import Record
 from cds_experiments.runner.scoring import summarise
 from cds_experiments.runner.specs import Experiment
+from cds_gym.task import Task
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Results:
     folder: Path
     records: list[Record]
     failures: dict[str, str]  # which run failed, and why
+    tasks: dict[str, Task]  # by the environment's label
 
     @cached_property
     def runs(self) -> pd.DataFrame:
@@ -55,7 +57,7 @@ class Results:
     @cached_property
     def standings(self) -> list[Comparison]:
         """Ranks, intervals and paired differences on each environment and variant."""
-        return comparisons(self.records)
+        return comparisons(self.records, self.tasks)
 
     def write_tables(self) -> None:
         """Write results.csv, episodes.csv and curves.csv."""

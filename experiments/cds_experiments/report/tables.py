@@ -1,108 +1,104 @@
 """The report's tables, other than the leaderboard."""
 
-import json
-
 import numpy as np
 import pandas as pd
 
 from cds_experiments.analysis import ratio_interval
 from cds_experiments.report.comparison import Comparison
 from cds_experiments.runner.records import Record
+from cds_experiments.runner.scoring import recovery_columns
+from cds_gym.task import Tradeoff
 
-OUTAGE_LIMIT = 0.01
-_SHOWN_ELSEWHERE = ["mean_return", "oracle_share", "reroutes", "recoveries", "recovery_cycles"]
 
-
-def overview(standings: list[Comparison]) -> pd.DataFrame:
+def overview(comparisons: list[Comparison]) -> pd.DataFrame:
     """Each agent's score on each environment and variant."""
-    agents = dict.fromkeys(agent for one in standings for agent in one.runs)
+    agents = dict.fromkeys(agent for one in comparisons for agent in one.runs)
     rows = [
-        [agent, *(one.score(agent).estimate if agent in one.runs else None for one in standings)]
+        [agent, *(one.score(agent).estimate if agent in one.runs else None for one in comparisons)]
         for agent in agents
     ]
-    return pd.DataFrame(rows, columns=["agent", *(f"{one.title}: {one.metric_name}" for one in standings)])
+    return pd.DataFrame(rows, columns=["agent", *(f"{one.title}: {one.metric_name}" for one in comparisons)])
 
 
-def leads(standings: Comparison) -> pd.DataFrame:
+def leads(comparison: Comparison) -> pd.DataFrame:
     """Each agent against the leader and against the next agent."""
-    order, differences = list(standings.runs), standings.differences
+    order, differences = list(comparison.runs), comparison.differences
     return pd.DataFrame(
         {
             "agent": agent,
             "against the first": differences.get((agent, order[0])),
             "against the next": differences.get((agent, following)),
-            "clearly beats": ", ".join(standings.beaten_by(agent)),
+            "clearly beats": ", ".join(comparison.beaten_by(agent)),
         }
         for agent, following in zip(order, [*order[1:], ""], strict=True)
     )
 
 
-def all_pairs(standings: list[Comparison]) -> pd.DataFrame:
+def all_pairs(comparisons: list[Comparison]) -> pd.DataFrame:
     """Every paired difference of the experiment."""
     return pd.DataFrame(
         {"env": one.title, "metric": one.metric, "first": first, "second": second, "difference": difference}
-        for one in standings
+        for one in comparisons
         for (first, second), difference in one.differences.items()
     )
 
 
-def recoveries(standings: Comparison) -> pd.DataFrame:
-    """Cycles spent for each reroute, and the share of reroutes that ended in recovery."""
-    rows = []
-    for agent in standings.runs:
-        reroutes, recovered, cycles = (
-            standings.scores(agent, name) for name in ("reroutes", "recoveries", "recovery_cycles")
-        )
-        if reroutes.any():
-            spent = ratio_interval(cycles, reroutes)
-            rows.append({"agent": agent, "cycles": spent, "recovered": recovered.sum() / reroutes.sum()})
-    return pd.DataFrame(rows)
+def recoveries(comparison: Comparison) -> pd.DataFrame:
+    """Steps spent for each change, and the share of changes that ended in recovery."""
+    rows, names = [], recovery_columns(comparison.task)
+    for agent in comparison.runs if names and comparison.has(*names) else ():
+        changes, recovered, steps = (comparison.scores(agent, name) for name in names)
+        if changes.any():
+            rows.append([agent, ratio_interval(steps, changes), recovered.sum() / changes.sum()])
+    return pd.DataFrame(rows, columns=["agent", f"{comparison.task.step}s", "recovered"])
 
 
-def other_means(standings: Comparison) -> pd.DataFrame:
+def other_means(comparison: Comparison) -> pd.DataFrame:
     """The means of the environment's `info` and of the agents' counters."""
+    shown = ["mean_return", "oracle_share", *recovery_columns(comparison.task)]
     return pd.DataFrame(
-        {"agent": agent, **means.drop(columns=_SHOWN_ELSEWHERE, errors="ignore").mean()}
-        for agent, means in standings.means.items()
+        {"agent": agent, **means.drop(columns=shown, errors="ignore").mean()}
+        for agent, means in comparison.means.items()
     ).dropna(axis="columns", how="all")
 
 
-def costs(standings: Comparison) -> pd.DataFrame:
+def costs(comparison: Comparison) -> pd.DataFrame:
     """Times for one decision and for one run."""
     rows = []
-    for agent, runs in standings.runs.items():
+    for agent, runs in comparison.runs.items():
         facts = pd.DataFrame(run.facts for run in runs).median()
         parts = {f"{part} (s)": facts[f"{part}_seconds"] for part in ("learner", "env", "evaluation")}
         rows.append({"agent": agent, "decision (µs)": facts["decision_us"], **parts})
     return pd.DataFrame(rows)
 
 
-def by_outage_cost(standings: list[Comparison]) -> list[list[Comparison]]:
-    """Groups of standings on problems that differ in `outage_cost` alone, and so share their links."""
-    groups: dict[str, list[Comparison]] = {}
-    for one in standings:
-        if one.has("net_rate", "outage"):
-            env = one.records[0].identity["env"]
-            settings = env["settings"] | env["variants"].get(one.variant, {}) | {"outage_cost": None}
-            groups.setdefault(json.dumps([env["id"], settings], sort_keys=True), []).append(one)
-    return list(groups.values())
+def tradeoff_group(
+    comparison: Comparison, everyone: list[Comparison], tradeoff: Tradeoff
+) -> list[Comparison]:
+    """The comparisons on problems that differ from this one's in the trade-off's setting alone."""
+
+    def problem(one: Comparison) -> tuple[str, dict]:
+        env = one.records[0].identity["env"]
+        return env["id"], env["settings"] | env["variants"].get(one.variant, {}) | {tradeoff.setting: None}
+
+    return [one for one in everyone if problem(one) == problem(comparison)]
 
 
-def safest_rates(group: list[Comparison]) -> pd.DataFrame:
-    """For each kind of agent and step budget, its entry with the best net rate within `OUTAGE_LIMIT`."""
+def best_safe_gains(group: list[Comparison], tradeoff: Tradeoff) -> pd.DataFrame:
+    """For each kind of agent and step budget, its entry with the best gain within the limit of risk."""
     entries: dict[tuple[str, int], list[tuple[float, float, str, Comparison]]] = {}
     for one in group:
         for agent, means in one.means.items():
             identity = one.runs[agent][0].identity
-            entry = means["net_rate"].mean(), means["outage"].mean(), agent, one
+            entry = means[tradeoff.gain.key].mean(), means[tradeoff.risk.key].mean(), agent, one
             entries.setdefault((identity["agent"]["name"], identity["steps"]), []).append(entry)
     rows = []
     for own in entries.values():
-        safe = [entry for entry in own if entry[1] <= OUTAGE_LIMIT]
-        _, outage, agent, one = max(safe, key=lambda e: e[0]) if safe else min(own, key=lambda e: e[1])
-        rate = one.score(agent, "net_rate") if safe else None
-        rows.append({"agent": agent, "environment": one.title, "net rate": rate, "outage": outage})
-    return pd.DataFrame(sorted(rows, key=lambda row: -getattr(row["net rate"], "estimate", -np.inf)))
+        safe = [entry for entry in own if entry[1] <= tradeoff.limit]
+        _, risk, agent, one = max(safe, key=lambda e: e[0]) if safe else min(own, key=lambda e: e[1])
+        rows.append([agent, one.title, one.score(agent, tradeoff.gain.key) if safe else None, risk])
+    rows.sort(key=lambda row: -getattr(row[2], "estimate", -np.inf))
+    return pd.DataFrame(rows, columns=["agent", "environment", tradeoff.gain.title, tradeoff.risk.title])
 
 
 def settings_used(records: list[Record]) -> pd.DataFrame:

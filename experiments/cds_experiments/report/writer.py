@@ -11,6 +11,7 @@ from cds_experiments.report.html_page import Page
 from cds_experiments.report.results import Results
 from cds_experiments.runner.folder import versions
 from cds_experiments.runner.scoring import RECOVERED
+from cds_gym.task import Tradeoff
 
 METHOD = (
     "All agents meet the same {split} episodes, which took no part in training. Brackets hold 95% intervals "
@@ -22,25 +23,25 @@ METHOD = (
 def write_report(results: Results) -> Path:
     """Write report.html, figures/ and tables/ into the experiment's folder, and return the page's path."""
     page = Page(results.folder, results.experiment.title, METHOD.format(split=results.experiment.split))
-    standings = results.standings
+    comparisons = results.standings
     styles = figures.agent_styles(agent.title for agent in results.experiment.agents)
     for run, reason in results.failures.items():
         page.text(f"Left out because it failed: {run} ({reason}).", highlight=True)
-    if len(standings) > 1:
-        overview = tables.overview(standings)
+    if len(comparisons) > 1:
+        overview = tables.overview(comparisons)
         page.heading("Overview")
         page.table("overview", overview, "Means over seeds.", dict.fromkeys(overview, ".3f"))
-    groups = tables.by_outage_cost(standings)
-    for one in standings:
+    for one in comparisons:
         page.heading(one.title)
         _ranking(page, one)
         if not one.variant:
             _learning(page, one, styles)
-        for group in groups:
+        if (tradeoff := one.task.tradeoff) and one.has(tradeoff.gain.key, tradeoff.risk.key):
+            group = tables.tradeoff_group(one, comparisons, tradeoff)
             if group[0] is one:
-                _outages(page, group, styles)
+                _tradeoff(page, group, tradeoff, styles)
         _details(page, one)
-    write_csv(tables.all_pairs(standings), results.folder / "tables" / "paired-differences.csv")
+    write_csv(tables.all_pairs(comparisons), results.folder / "tables" / "paired-differences.csv")
     page.heading("Settings")
     caption = "Defaults included. None means that the agent chooses the value itself."
     page.table("settings", tables.settings_used(results.records), caption)
@@ -48,67 +49,77 @@ def write_report(results: Results) -> Path:
     return page.write()
 
 
-def _ranking(page: Page, standings: Comparison) -> None:
-    page.text(standings.verdict(), highlight=True)
+def _ranking(page: Page, comparison: Comparison) -> None:
+    page.text(comparison.verdict(), highlight=True)
     caption = "Means over seeds and episodes. Steps are those really used."
-    if standings.metric == "oracle_share":
-        caption += " The oracle share is summed return over the summed return of an oracle that knows all."
-    page.table(f"scores {standings.title}", standings.table(), caption, FORMATS)
-    if len(standings.runs) > 1:
-        leads = tables.leads(standings)
-        caption = f"Paired differences in {standings.metric_name}, with intervals over episodes and seeds."
+    if comparison.metric == "oracle_share":
+        bound = (
+            "an oracle that knows all"
+            if comparison.task.oracle_is_bound
+            else "a reference that can be passed"
+        )
+        caption += f" The oracle share is summed return over the summed return of {bound}."
+    for column in comparison.columns:
+        caption += f" For {column.name}, {column.better} is better." if column.better else ""
+    page.table(f"scores {comparison.title}", comparison.table(), caption, comparison.formats)
+    if len(comparison.runs) > 1:
+        leads = tables.leads(comparison)
+        caption = f"Paired differences in {comparison.metric_name}, with intervals over episodes and seeds."
         page.table(
-            f"leads {standings.title}", leads, caption, dict.fromkeys(leads, FORMATS[standings.metric_name])
+            f"leads {comparison.title}", leads, caption, dict.fromkeys(leads, FORMATS[comparison.metric_name])
         )
 
 
-def _learning(page: Page, standings: Comparison, styles: figures.Styles) -> None:
-    if any(record.facts["train_steps"] for record in standings.records):
+def _learning(page: Page, comparison: Comparison, styles: figures.Styles) -> None:
+    if any(record.facts["train_steps"] for record in comparison.records):
         page.heading("Learning", 3)
         caption = (
             "Means, with intervals over seeds alone. A dashed line carries on the final score. "
             "Earlier points may use fewer episodes than the last; curves.csv says how many."
         )
-        page.figure(f"learning {standings.title}", figures.learning_curves(standings, styles), caption)
-        if standings.metric == "oracle_share":
-            reach = standings.steps_to_reach()
+        page.figure(f"learning {comparison.title}", figures.learning_curves(comparison, styles), caption)
+        if comparison.metric == "oracle_share":
+            reach = comparison.steps_to_reach()
             caption = "The steps at a curve's first point that reaches each share of the oracle, if one does."
-            page.table(f"steps {standings.title}", reach, caption, dict.fromkeys(reach, ",.0f"))
+            page.table(f"steps {comparison.title}", reach, caption, dict.fromkeys(reach, ",.0f"))
     page.heading("One episode", 3)
-    if standings.has("rate", "focus", "outage", "rerouted"):
-        caption = "The first seed. Thin dark line: the oracle. Crosses: lost blocks. Dotted lines: reroutes."
-        figure = figures.control_episodes(standings, styles)
-    else:
-        caption, figure = "The first seed of each agent.", figures.running_returns(standings, styles)
-    page.figure(f"episode {standings.title}", figure, caption)
+    task, notes = comparison.task, ["The first seed. Thin dark line: the oracle. Band: an array's range."]
+    for look, mark in (("Crosses", task.failure), ("Dotted lines", task.change)):
+        notes += [f"{look}: {mark.name}s."] if mark else []
+    page.figure(f"episode {comparison.title}", figures.example_episodes(comparison, styles), " ".join(notes))
 
 
-def _outages(page: Page, group: list[Comparison], styles: figures.Styles) -> None:
-    page.heading("Outage against net rate", 3)
+def _tradeoff(page: Page, group: list[Comparison], tradeoff: Tradeoff, styles: figures.Styles) -> None:
+    gain, risk, title = tradeoff.gain, tradeoff.risk, group[0].title
+    page.heading(f"{risk.name[:1].upper()}{risk.name[1:]} against {gain.name}", 3)
     caption = "Means; faint dots are seeds."
     if len(group) > 1:
-        caption += f" Lines join the outage costs of {'; '.join(one.title for one in group)}."
-    page.figure(f"outage {group[0].title}", figures.outage_against_rate(group, styles), caption)
+        caption += f" Lines join {'; '.join(one.title for one in group)}, which differ in {tradeoff.setting}."
+    page.figure(f"{risk.name} {title}", figures.gain_against_risk(group, tradeoff, styles), caption)
     caption = (
-        f"The best net rate at an outage of {tables.OUTAGE_LIMIT:.0%} or less, among each agent's entries "
-        "with one step budget. Where the rate is empty no entry is that safe, and the row shows the safest."
+        f"The best {gain.name} at {100 * tradeoff.limit:g}% {risk.name} or less, among each agent's "
+        "entries with one step budget. Where it is empty no entry is that safe, and the row shows the safest."
     )
-    page.table(f"safe {group[0].title}", tables.safest_rates(group), caption, FORMATS | {"outage": ".2%"})
+    formats = {gain.title: gain.format, risk.title: ".2%"}
+    page.table(f"safe {title}", tables.best_safe_gains(group, tradeoff), caption, formats)
 
 
-def _details(page: Page, standings: Comparison) -> None:
-    if standings.has("reroutes") and len(recoveries := tables.recoveries(standings)):
-        page.heading("Recovery from a reroute", 3)
+def _details(page: Page, comparison: Comparison) -> None:
+    change, step = comparison.task.change, comparison.task.step
+    if change and len(recoveries := tables.recoveries(comparison)):
+        page.heading(f"Recovery from each {change.name}", 3)
         caption = (
-            f"Mean cycles from a reroute until one earns {RECOVERED:.0%} of the oracle's reward, counted "
-            "up to the next reroute or the episode's end, and the share of reroutes where that came in time."
+            f"Mean {step}s until one earns {RECOVERED:.0%} of the oracle's reward, counted up to the next "
+            f"{change.name} or the episode's end, and the share of {change.name}s where that came in time."
         )
-        page.table(f"recovery {standings.title}", recoveries, caption, {"cycles": ".1f", "recovered": ".0%"})
-    if not standings.variant:
+        page.table(
+            f"recovery {comparison.title}", recoveries, caption, {f"{step}s": ".1f", "recovered": ".0%"}
+        )
+    if not comparison.variant:
         page.heading("Other measures and cost", 3)
         caption = "Means of the environment's info over steps, and of the agents' own counts over episodes."
-        page.table(f"means {standings.title}", tables.other_means(standings), caption)
-        costs = tables.costs(standings)
+        page.table(f"means {comparison.title}", tables.other_means(comparison), caption)
+        costs = tables.costs(comparison)
         caption = "Medians over seeds: the CPU time of one decision, and the wall-clock times of a run."
         formats = dict.fromkeys(costs, ".2f") | {"decision (µs)": ",.0f"}
-        page.table(f"cost {standings.title}", costs, caption, formats)
+        page.table(f"cost {comparison.title}", costs, caption, formats)

@@ -1,5 +1,6 @@
 """An experiment as a list of runs, each checked and complete enough to send to another machine."""
 
+import logging
 import uuid
 from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
@@ -11,12 +12,13 @@ import gymnasium as gym
 from cds_agents.adapters import as_agent
 from cds_agents.agent import Agent
 from cds_agents.tuned import tuned_settings
-from cds_experiments.runner.environments import EnvSource
+from cds_experiments.runner.environments import EnvSource, forms_for
 from cds_experiments.runner.imports import allow_imports, code_digests, find_agent
 from cds_experiments.runner.scoring import Oracle
 from cds_experiments.runner.specs import AgentSpec, EnvSpec, Experiment, as_data, file_name
-from cds_gym.control.env import ControlEnv
-from cds_gym.control.tables.finder import digest
+from cds_gym.task import HasFingerprint, Task
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Job:
     curve_episodes: int
     identity: dict[str, Any]  # all that decides the scores, but for the seed
     agent_class: Any
+    task: Task
     registration: gym.envs.registration.EnvSpec  # for workers, if the environment was registered by hand
     launch: str  # the same for the jobs of one command, which may therefore share their oracles
 
@@ -49,7 +52,29 @@ def place_of(env: str, agent: str, seed: int) -> PurePath:
 
 def source_for(env: EnvSpec, agent: type[Agent], changes: Any = None) -> EnvSource:
     """The environment in the form that `agent` needs, with `changes` to its settings."""
-    return EnvSource(env.id, {**env.settings, **(changes or {})}, agent.needs_discrete)
+    return EnvSource(env.id, {**env.settings, **(changes or {})}, forms_for(agent))
+
+
+def default_agents(env: EnvSpec) -> list[str]:
+    """The agents that the environment's task names, less those that cannot act there."""
+    allow_imports(env.id, env.settings)
+    names = []
+    for name in source_for(env, Agent).task.agents:
+        if reason := refusal(env, name):
+            log.warning("Left out: %s", reason)
+        else:
+            names.append(name)
+    return names
+
+
+def refusal(env: EnvSpec, name: str) -> str | None:
+    """Why the agent `name`, with its default settings, cannot act on `env`; None if it can."""
+    agent = as_agent(find_agent(name))
+    try:
+        _all_settings(env, AgentSpec(name), agent)
+    except ValueError as error:
+        return str(error)
+    return None
 
 
 def plan(experiment: Experiment) -> list[Job]:
@@ -57,6 +82,7 @@ def plan(experiment: Experiment) -> list[Job]:
     jobs, launch = [], uuid.uuid4().hex
     for env in experiment.environments:
         allow_imports(env.id, env.settings, env.variants)
+        task = source_for(env, Agent).task
         described = asdict(env) | {"label": env.title} | _contents(env, experiment.split)
         for changes in env.variants.values():
             source_for(env, Agent, changes).make(experiment.split).close()
@@ -77,7 +103,7 @@ def plan(experiment: Experiment) -> list[Job]:
                 "version": version("cds-gym"),
                 "code": code_digests(spec.name, env.id, env.settings, env.variants),
             }
-            rest = identity, agent_class, gym.spec(env.id.rpartition(":")[2]), launch
+            rest = identity, agent_class, task, gym.spec(env.id.rpartition(":")[2]), launch
             for seed in range(experiment.first_seed, experiment.first_seed + experiment.count("seeds", spec)):
                 jobs.append(Job(env, agent, seed, experiment.split, curve_episodes, *rest))
     return jobs
@@ -87,12 +113,10 @@ def _contents(env: EnvSpec, split: str) -> dict[str, str]:
     """Marks of what an environment reads. A new table or an edited recording changes them, but no setting."""
     source = EnvSource(env.id, env.settings)
     with source.make(split) as trial:
-        channel = (
-            digest(trial.unwrapped.setup.channel.identity())
-            if isinstance(trial.unwrapped, ControlEnv)
-            else ""
+        marks = (
+            trial.unwrapped.fingerprint() if isinstance(trial.unwrapped, HasFingerprint) else {"channel": ""}
         )
-    return {"channel": channel, "first_oracle_return": f"{Oracle.of(source, split, 1).returns[0]:.5g}"}
+    return marks | {"first_oracle_return": f"{Oracle.of(source, split, 1).returns[0]:.5g}"}
 
 
 def _all_settings(env: EnvSpec, spec: AgentSpec, agent: type[Agent]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import numpy as np
 from cds_gym._support.storage import load_arrays, save_arrays
 
 FORMAT = 1
+KIND = "experiment"  # of the folder that holds the runs
 MAIN = ""  # the variant that is the environment as it was trained on
 
 

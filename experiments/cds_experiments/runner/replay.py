@@ -11,12 +11,11 @@ import pandas as pd
 from cds_agents import AGENTS
 from cds_agents.adapters import as_agent
 from cds_experiments.analysis import interval
-from cds_experiments.experiment import KIND
-from cds_experiments.runner.environments import EnvSource
+from cds_experiments.runner.environments import EnvSource, forms_for
 from cds_experiments.runner.folder import read_settings
 from cds_experiments.runner.imports import allow_imports, code_names, find_agent
 from cds_experiments.runner.jobs import place_of
-from cds_experiments.runner.records import MAIN, Record, load_records
+from cds_experiments.runner.records import KIND, MAIN, Record, load_records
 from cds_experiments.runner.run import isolated
 from cds_experiments.runner.scoring import Columns, Scorer, summarise
 from cds_experiments.runner.specs import LIMITS
@@ -127,7 +126,7 @@ def _prepare(
 
 def _score(one: Replay) -> Columns:
     agent_class, identity = as_agent(one.agent_class), one.record.identity
-    source = EnvSource(identity["env"]["id"], one.settings, agent_class.needs_discrete)
+    source = EnvSource(identity["env"]["id"], one.settings, forms_for(agent_class))
     scorer = Scorer(source, one.episodes, identity["split"])
     agent = agent_class.load(one.saved, scorer.player.solo.env)
     with isolated(one.record.seed):

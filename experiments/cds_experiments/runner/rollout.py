@@ -13,6 +13,8 @@ from gymnasium.vector import AutoresetMode
 
 from cds_agents.agent import Agent
 from cds_experiments.runner.environments import EnvSource
+from cds_experiments.runner.flattening import info_numbers
+from cds_gym.task import EvaluatesPast
 
 SIDE_BY_SIDE = {True: 256, False: 32}  # episodes at once, by whether the environment is natively batched
 MAX_EPISODE_STEPS = 50_000
@@ -53,7 +55,8 @@ class Solo:
     @contextmanager
     def serving(self, agent: Agent) -> Iterator[None]:
         """Lend `agent` the environment's offline evaluation, if it has one."""
-        agent.evaluate_past = getattr(self.env.unwrapped, "evaluate_past", None)
+        env = self.env.unwrapped
+        agent.evaluate_past = env.evaluate_past if isinstance(env, EvaluatesPast) else None
         try:
             yield
         finally:
@@ -103,7 +106,7 @@ def _play(agent: Agent, envs: Any, seeds: list[int], traced: bool) -> Rollout:
         actions, state = agent.predict(observations, state, starts)
         seconds += time.thread_time() - began
         if trace:
-            traces.append({name: np.array(values) for name, values in trace(state).items()})
+            traces.append(info_numbers(trace(state)))
         observations, rewards, terminated, truncated, info = envs.step(actions)
         starts = terminated | truncated
         if not agent.batched:
@@ -111,21 +114,20 @@ def _play(agent: Agent, envs: Any, seeds: list[int], traced: bool) -> Rollout:
             agent.observe(rewards, observations, starts)
             seconds += time.thread_time() - began
         rows.append((running, rewards))
-        infos.append(info)
+        infos.append(info_numbers(info, batch=not isinstance(envs, Solo), extremes=traced))
         running = running & ~starts
     counters = {name: (total - counted.get(name, 0)) / len(seeds) for name, total in agent.counters().items()}
     masks, all_rewards = zip(*rows, strict=True)
     if not np.isfinite(all_rewards).all():
         raise ValueError("the environment gave a reward that is NaN or infinite")
-    columns = _numbers(infos, len(seeds)), _numbers(traces, len(seeds))
+    columns = _stacked(infos, len(seeds)), _stacked(traces, len(seeds))
     return Rollout(np.array(masks), np.array(all_rewards, float), *columns, counters, seconds / len(rows))
 
 
-def _numbers(steps: list[dict[str, Any]], episodes: int) -> dict[str, np.ndarray]:
-    """The entries that hold one number for each episode at every step, as [step, episode]."""
+def _stacked(steps: list[dict[str, Any]], episodes: int) -> dict[str, np.ndarray]:
+    """Each entry as [step, episode], with NaN in the steps that lack it."""
     columns = {}
-    for key, first in steps[0].items() if steps else ():
-        numeric = np.asarray(first).dtype.kind in "biuf" and np.size(first) == episodes
-        if numeric and not key.startswith("_") and all(key in step for step in steps):
-            columns[key] = np.array([step[key] for step in steps], float).reshape(len(steps), episodes)
+    for key, blank in {key: value for step in steps for key, value in step.items()}.items():
+        blank = blank * np.nan
+        columns[key] = np.array([step.get(key, blank) for step in steps]).reshape(len(steps), episodes)
     return columns

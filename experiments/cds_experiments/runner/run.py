@@ -39,7 +39,8 @@ def isolated(seed: int) -> Iterator[None]:
 
 def run_job(job: Job) -> tuple[Record, bytes | None]:
     """Train and score. Returns the record, and the saved agent's file if the agent can be saved."""
-    gym.registry.setdefault(job.registration.id, job.registration)
+    if ":" not in job.env.id:  # a module that the id names registers it itself
+        gym.registry.setdefault(job.registration.id, job.registration)
     agent_class, steps = as_agent(job.agent_class), job.agent.steps or 0
     source = source_for(job.env, agent_class)
     curve: list[dict[str, float]] = []

@@ -1,16 +1,20 @@
-"""Scores on fixed episodes: return, the oracle's bound, the means of `info`, and recovery from reroutes."""
+"""Scores on fixed episodes: return, the oracle's bound, the means of `info`, and recovery from changes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from cds_agents.agent import Agent
 from cds_experiments.runner.environments import EnvSource, episode_seeds
+from cds_experiments.runner.flattening import info_numbers
 from cds_experiments.runner.rollout import Player, Rollout
+from cds_gym.spec import NoOracleError
+from cds_gym.task import HasOracle, HasPlan, Task
 
 Columns = dict[str, np.ndarray]
-RECOVERED = 0.8  # an agent has recovered once a cycle earns this share of the oracle's reward for it
+RECOVERED = 0.8  # an agent has recovered once a step earns this share of the oracle's reward for it
 # A user's `info` key or counter with one of these names gets a prefix.
 _TAKEN = {"env", "variant", "agent", "seed", "episode", "return", "length", "steps", "episodes"}
 _TAKEN |= {"mean_return", "oracle_return", "oracle_share", "train_steps"}
@@ -18,26 +22,33 @@ _TAKEN |= {"mean_return", "oracle_return", "oracle_share", "train_steps"}
 
 @dataclass(frozen=True)
 class Oracle:
-    """Each episode's bound (NaN where there is none), and the plans behind them if the environment tells."""
+    """Each episode's reference return (NaN where there is none), and what is needed of its plan."""
 
     returns: np.ndarray
-    plans: list[Columns]
+    first_plan: Columns = field(default_factory=dict)
+    rewards: list[np.ndarray] = field(default_factory=list)  # of each step, where recovery is timed
+    absence: str = ""  # why an environment that has an oracle gave none
 
     @classmethod
     def of(cls, source: EnvSource, split: str, episodes: int) -> "Oracle":
-        """The oracle of the full problem, even for an agent that gets its coarser `Discrete` form."""
-        returns, plans = np.full(episodes, np.nan), []
-        with replace(source, discrete=False).make(split) as env:
-            bound, plan = (getattr(env.unwrapped, name, None) for name in ("oracle_return", "oracle_plan"))
-            for episode, seed in enumerate(episode_seeds(split, episodes) if bound else ()):
+        """The oracle of the full problem, even for an agent that gets a coarser form of it."""
+        oracle = cls(np.full(episodes, np.nan))
+        with replace(source, forms=()).make(split) as env:
+            judge, timed = env.unwrapped, Task.of(env).change
+            if not isinstance(judge, HasOracle):
+                return oracle
+            plan = judge.oracle_plan if isinstance(judge, HasPlan) else dict
+            for episode, seed in enumerate(episode_seeds(split, episodes)):
                 env.reset(seed=seed)
                 try:
-                    returns[episode] = bound()  # type: ignore[misc]
-                except ValueError:  # no table covers these settings
-                    return cls(np.full(episodes, np.nan), [])
-                if plan:
-                    plans.append(plan())
-        return cls(returns, plans)
+                    oracle.returns[episode] = judge.oracle_return()
+                except NoOracleError as error:
+                    return cls(np.full(episodes, np.nan), absence=str(error))
+                if episode == 0:
+                    oracle.first_plan.update(info_numbers(plan(), batch=True))
+                if timed and "reward" in oracle.first_plan:
+                    oracle.rewards.append(np.array(plan()["reward"], float))
+        return oracle
 
 
 class Scorer:
@@ -70,8 +81,7 @@ class Scorer:
         steps = {f"episode/{key}": values[:, 0] for key, values in rollout.info.items()}
         steps["episode/reward"] = rollout.rewards[:, 0]
         steps |= {f"agent/episode/{key}": values[:, 0] for key, values in rollout.trace.items()}
-        for plan in self.oracle.plans[:1]:
-            steps |= {f"oracle/{key}": np.asarray(values, float) for key, values in plan.items()}
+        steps |= {f"oracle/{key}": values for key, values in self.oracle.first_plan.items()}
         return steps, rollout.decision_seconds
 
     def _columns(self, rollout: Rollout, first: int) -> Columns:
@@ -83,36 +93,54 @@ class Scorer:
             "length": lengths,
         }
         for key, values in rollout.info.items():
-            columns[f"info_{key}" if key in _TAKEN else key] = values.mean(axis=0, where=rollout.running)
-        if "rerouted" in rollout.info and self.oracle.plans:
-            best = np.array(
-                [plan["reward"][: len(rollout.rewards)] for plan in self.oracle.plans[episodes]]
-            ).T
-            columns |= recovery(rollout.info["rerouted"] > 0, rollout.rewards >= RECOVERED * best)
+            columns[f"info_{key}" if key in _TAKEN else key] = _mean(values, rollout.running)
+        task = self.player.source.task
+        if task.change and task.change.key in rollout.info and self.oracle.rewards:
+            best = np.full(rollout.rewards.shape, np.inf)
+            for episode, rewards in enumerate(self.oracle.rewards[episodes]):
+                best[: len(rewards), episode] = rewards[: len(best)]
+            good = rollout.rewards >= np.minimum(
+                RECOVERED * best, (2 - RECOVERED) * best
+            )  # `best` may be a loss
+            counts = recovery(rollout.info[task.change.key] > 0, good, rollout.running)
+            columns |= dict(zip(recovery_columns(task), counts, strict=True))
         for name, growth in rollout.counters.items():
             column = f"counted_{name}" if name in _TAKEN or name in columns else name
             columns[column], self.counters[column] = np.full(len(lengths), growth), None
         return columns
 
 
-def recovery(rerouted: np.ndarray, good: np.ndarray) -> Columns:
-    """For each episode: its reroutes, how many were recovered from, and the cycles spent recovering.
+def recovery(changed: np.ndarray, good: np.ndarray, running: np.ndarray) -> list[np.ndarray]:
+    """For each episode: its changes, how many were recovered from, and the steps spent recovering.
 
-    Both arrays are [cycle, episode]. A recovery is cut short by the next reroute or the episode's end.
+    The arrays are [step, episode]. A recovery is cut short by the next change or the episode's end.
     """
-    cycles = np.arange(len(good))[:, None]
-    last_reroute = np.maximum.accumulate(np.where(rerouted, cycles, -1))
-    last_good = np.maximum.accumulate(np.where(good, cycles, -1))
-    recovering = last_reroute > last_good
-    ends = np.vstack([rerouted[1:], np.ones_like(rerouted[:1])])
-    reroutes = rerouted.sum(axis=0)
-    recoveries = reroutes - (recovering & ends).sum(axis=0)
-    return {"reroutes": reroutes, "recoveries": recoveries, "recovery_cycles": recovering.sum(axis=0)}
+    steps, changed = np.arange(len(good))[:, None], changed & running
+    last_change, last_good = (np.maximum.accumulate(np.where(marks, steps, -1)) for marks in (changed, good))
+    recovering = (last_change > last_good) & running
+    ends = np.vstack([(changed | ~running)[1:], np.ones_like(changed[:1])])
+    return [
+        changed.sum(axis=0),
+        changed.sum(axis=0) - (recovering & ends).sum(axis=0),
+        recovering.sum(axis=0),
+    ]
+
+
+def recovery_columns(task: Task) -> list[str]:
+    """The names of those three counts."""
+    return [f"{task.change.name}s", "recoveries", f"recovery_{task.step}s"] if task.change else []
+
+
+def _mean(values: np.ndarray, counted: Any = True) -> Any:
+    """The mean along the first axis, of the values that are there."""
+    counted = counted & ~np.isnan(values)
+    with np.errstate(invalid="ignore"):
+        return values.sum(axis=0, where=counted) / counted.sum(axis=0)
 
 
 def summarise(columns: Mapping[str, np.ndarray]) -> dict[str, float]:
     """Means over the episodes. The oracle share is summed return over summed oracle return."""
-    means = {name: float(np.mean(values)) for name, values in columns.items()}
+    means = {name: float(_mean(np.asarray(values, float))) for name, values in columns.items()}
     mean_return = means.pop("return")
     share = mean_return / means["oracle_return"] if means["oracle_return"] > 0 else np.nan
     return {"mean_return": mean_return, "oracle_share": share, **means}

@@ -31,13 +31,10 @@ class EnvSpec:
     variants: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        _text("an environment's id", self.id)
         object.__setattr__(self, "settings", as_data(f"the settings of {self.id}", self.settings))
-        variants = as_data(f"the variants of {self.id}", self.variants)
-        for name, settings in variants.items():
-            as_data(f"the variant {_text('the name of a variant', name)!r}", settings)
-        object.__setattr__(self, "variants", variants)
-        _text("an environment's label", self.title)
+        object.__setattr__(self, "variants", as_data(f"the variants of {self.id}", self.variants))
+        if "" in self.variants:
+            raise ValueError(f"the variants of {self.id} need names that are not empty")
 
     @property
     def title(self) -> str:
@@ -62,12 +59,8 @@ class AgentSpec:
     environments: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
-        _text("an agent's name", self.name)
-        _text("an agent's label", self.title)
         object.__setattr__(self, "settings", as_data(f"the settings of {self.name}", self.settings))
-        _check_counts(self, optional=True)
-        if self.environments is not None:
-            _some(f"the environments of {self.title}", self.environments, str)
+        _check_counts(self)
 
     @property
     def title(self) -> str:
@@ -94,11 +87,11 @@ class Experiment:
     title: str = "Comparison of agents"
 
     def __post_init__(self) -> None:
-        _some("environments", self.environments, EnvSpec)
-        _some("agents", self.agents, AgentSpec)
-        _check_counts(self, optional=False)
+        for name in ("environments", "agents"):
+            if not getattr(self, name):
+                raise ValueError(f"{name} must be a list of at least one")
+        _check_counts(self)
         one_of("split", self.split, ("test", "validation"))
-        _text("title", self.title)
         _distinct("environments", [env.title for env in self.environments])
         known = dict.fromkeys(name for env in self.environments for name in (env.title, env.id))
         for agent in self.agents:
@@ -145,21 +138,9 @@ def as_data(name: str, settings: Any) -> dict[str, Any]:
         raise ValueError(f"{name} cannot be stored: {error}") from error
 
 
-def _text(name: str, value: Any) -> str:
-    if not isinstance(value, str) or not value.strip():
-        raise ValueError(f"{name} must be text that is not empty, not {value!r}")
-    return value
-
-
-def _some(name: str, items: Any, kind: type) -> None:
-    if not isinstance(items, list | tuple) or not items or not all(isinstance(item, kind) for item in items):
-        raise ValueError(f"{name} must be a list of at least one {kind.__name__}, not {items!r}")
-
-
-def _check_counts(spec: Any, optional: bool) -> None:
+def _check_counts(spec: Any) -> None:
     for name, limits in LIMITS.items():
-        value = getattr(spec, name, None)
-        if value is not None or not optional:
+        if (value := getattr(spec, name, None)) is not None:
             value = int(value) if isinstance(value, float) and value.is_integer() else value  # such as 1e6
             object.__setattr__(spec, name, whole(name, value, *limits))
 
@@ -167,6 +148,8 @@ def _check_counts(spec: Any, optional: bool) -> None:
 def _distinct(what: str, labels: list[str]) -> None:
     seen: dict[str, str] = {}
     for label in labels:
+        if not label.strip():
+            raise ValueError(f"the {what} need names that are not empty")
         if (name := file_name(label).casefold()) in seen:
             raise ValueError(f"two {what} are called {seen[name]!r} and {label!r}; give each its own label")
         seen[name] = label

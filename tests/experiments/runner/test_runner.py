@@ -129,11 +129,11 @@ def test_an_environment_registered_by_hand_reaches_the_workers(workspace):
         del gym.registry["Short-v0"]
 
 
-def test_recovery_counts_cycles_until_a_good_one_or_the_next_reroute():
-    rerouted = np.array([[0, 1, 0, 0, 0, 1, 0, 1, 1, 0], [0] * 10], bool).T
-    good = np.array([[0, 0, 0, 1, 0, 0, 0, 1, 0, 0], [0] * 10], bool).T
-    expected = {"reroutes": [4, 0], "recoveries": [2, 0], "recovery_cycles": [2 + 2 + 0 + 2, 0]}
-    np.testing.assert_equal(recovery(rerouted, good), expected)
+def test_recovery_counts_steps_until_a_good_one_the_next_change_or_the_end():
+    changed = np.array([[0, 1, 0, 0, 0, 1, 0, 1, 1, 0], [0] * 10, [0, 1, 0, 0, 0, 1, 0, 0, 0, 0]], bool).T
+    good = np.array([[0, 0, 0, 1, 0, 0, 0, 1, 0, 0], [0] * 10, [0, 0, 0, 0, 1, 0, 0, 0, 0, 0]], bool).T
+    running = np.arange(10)[:, None] < [10, 10, 4]
+    np.testing.assert_equal(recovery(changed, good, running), [[4, 0, 1], [2, 0, 0], [2 + 2 + 0 + 2, 0, 3]])
 
 
 def test_curves_have_early_points_and_end_at_the_final_score(workspace):

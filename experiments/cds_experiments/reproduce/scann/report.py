@@ -165,6 +165,6 @@ def add_agents(page: Page, effort: Effort) -> list[str]:
         page.heading(standings.title, 3)
         page.text(findings[-1], highlight=True)
         caption = "Means and paired differences, with 95% intervals over seeds and episodes."
-        page.table(standings.title, table, caption, FORMATS | {"scann's lead": spec})
+        page.table(standings.title, table, caption, standings.formats | {"scann's lead": spec})
         page.figure(standings.title, learning_curves(standings, styles))
     return findings
