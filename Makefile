@@ -5,7 +5,7 @@ INSTALL := $(BIN)/pip install --quiet -c constraints.txt
 .PHONY: demo test test-install lint bench
 
 demo: .venv/has-core
-	$(BIN)/cds-gym compare FiberOFDM-v0 --agents cds,ppo,dqn,fixed,random --steps 200000 --seeds 3
+	$(BIN)/cds-gym compare FiberOFDM-v0 --agents cds,cds-plus,ppo,dqn,fixed,random --steps 200000 --seeds 3
 
 test: .venv/has-dev
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist loadfile

@@ -16,7 +16,7 @@ BASELINES = ("ppo", "dqn", "fixed", "random")
 
 
 @dataclass(frozen=True)
-class Column:
+class Quantity:
     """A key of `info`. Its score is the mean over an episode's steps, and over an array's entries."""
 
     key: str
@@ -40,8 +40,8 @@ class Column:
 class Tradeoff:
     """Asks for the best `gain` with a `risk` (a share) up to `limit`, over the values of `setting`."""
 
-    gain: Column
-    risk: Column
+    gain: Quantity
+    risk: Quantity
     limit: float
     setting: str = ""
 
@@ -51,10 +51,10 @@ class Task:
     """How agents are compared on an environment."""
 
     agents: tuple[str, ...] = BASELINES  # compared by default, less those that cannot act in its spaces
-    columns: tuple[Column, ...] = ()  # beside the return in the table of scores
-    traces: tuple[Column, ...] = ()  # plotted over one episode, beside the same key of the oracle's plan
-    failure: Column | None = None  # true in the steps that are marked on the first trace
-    change: Column | None = None  # true where the environment changes; recovery is timed from there
+    columns: tuple[Quantity, ...] = ()  # beside the return in the table of scores
+    traces: tuple[Quantity, ...] = ()  # plotted over one episode, beside the same key of the oracle's plan
+    failure: Quantity | None = None  # true in the steps that are marked on the first trace
+    change: Quantity | None = None  # true where the environment changes; recovery is timed from there
     tradeoff: Tradeoff | None = None
     step: str = "step"  # what one is called
     oracle_is_bound: bool = True  # False if an agent can pass it

@@ -8,11 +8,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from cds_gym.task import Column, Task
+from cds_gym.task import Quantity, Task
 
 CARRIERS, SLOTS, PRICE = 4, 64, 2.0  # a watt costs as much as PRICE bits earn
-RATE = Column("rate", unit="bit/s/Hz", better="higher", format=".2f")
-POWER = Column("power", "power per carrier", "W", better="lower", format=".2f")
+RATE = Quantity("rate", unit="bit/s/Hz", better="higher", format=".2f")
+POWER = Quantity("power", "power per carrier", "W", better="lower", format=".2f")
 
 
 class PowerAllocationEnv(gym.Env):
@@ -20,7 +20,7 @@ class PowerAllocationEnv(gym.Env):
 
     observation_space = gym.spaces.Box(-np.inf, np.inf, (CARRIERS,))  # log10 of each gain
     action_space = gym.spaces.Box(0, 1, (CARRIERS,))  # watts
-    task = Task(columns=(RATE, POWER), traces=(RATE, POWER), change=Column("faded", "fade"), step="slot")
+    task = Task(columns=(RATE, POWER), traces=(RATE, POWER), change=Quantity("faded", "fade"), step="slot")
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict]:
         super().reset(seed=seed)

@@ -29,8 +29,8 @@ def under(package, names):
 
 SHARED = ["cds_gym", *under("cds_gym", "_support spec task")]
 PUBLIC = [*SHARED, *under("cds_gym", "cells control.rules radio.rules selection.rules")]
-AGENT_BASE = [*PUBLIC, "cds_agents", *under("cds_agents", "agent training")]
-GENERAL = [*SHARED, "cds_gym.sb3", "cds_agents", *under("cds_agents", "agent training adapters tuned")]
+AGENT_BASE = [*PUBLIC, "cds_agents", *under("cds_agents", "agent spaces training")]
+GENERAL = [*SHARED, "cds_gym.sb3", "cds_agents", *under("cds_agents", "agent spaces training adapters tuned")]
 # What each folder may import of ours, besides itself. A bare package name stands for its `__init__` alone.
 MAY_IMPORT = {
     "cds_gym._support": [],
@@ -121,6 +121,7 @@ def test_the_runner_and_the_report_name_no_environment_and_none_of_its_info():
     for env_id in ENV_IDS:
         env = gym.make(env_id)
         keys |= {*env.reset(seed=0)[1], *env.step(env.action_space.sample())[4]}
+    keys.discard("right")  # it is a table's alignment too
     words = [env_id.partition("-")[0] for env_id in ENV_IDS] + [
         "fibre",
         "fiber",

@@ -15,16 +15,22 @@ from cds_gym.spec import Problem
 _FLAGS = ("batched", "blind", "needs_discrete", "observation_spaces", "action_spaces")
 
 
+def is_sb3_algorithm(source: Any) -> bool:
+    """Told without importing the library, and torch with it."""
+    return hasattr(source, "policy_aliases")
+
+
 def as_agent(source: Any) -> type[Agent]:
     """`source` if it is an `Agent` class, and otherwise an `Agent` class around it."""
     if not inspect.isclass(source) or not hasattr(source, "predict"):
         raise ValueError(f"an agent must be a class with a predict method, not {source!r}")
     if issubclass(source, Agent):
         return source
-    if hasattr(source, "policy_aliases"):
+    if is_sb3_algorithm(source):
         return AlgorithmAgent.around(source)
     flags = {name: getattr(source, name) for name in _FLAGS if hasattr(source, name)}
-    return type(source.__name__, (ProtocolAgent,), {"source": source, **flags})
+    flags |= {"source": source, "seeded": vars(source).get("seeded", True)}
+    return type(source.__name__, (ProtocolAgent,), flags)
 
 
 class ProtocolAgent(Agent):

@@ -37,11 +37,17 @@ class Agent:
     needs_discrete: ClassVar[bool] = False
     """True to get an environment's `Discrete` form, whatever else the agent supports."""
 
+    seeded: ClassVar[bool] = True
+    """False if the agent does not depend on its seed, so that one run is enough. It is not inherited."""
+
     blind: ClassVar[bool] = False
     """True if the agent looks at no observation, and so gets an environment's form that charges for none."""
 
     evaluate_past: Callable[..., Any] | None = None
     """Budgeted offline evaluation, handed over while the agent acts in an environment that offers it."""
+
+    def __init_subclass__(cls) -> None:
+        cls.seeded = vars(cls).get("seeded", True)
 
     def __init__(self, problem: Problem | gym.Env, seed: int = 0, **settings: Any) -> None:
         known = [field.name for field in fields(self.Settings)]

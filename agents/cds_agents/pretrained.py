@@ -8,6 +8,7 @@ import gymnasium as gym
 from cds_agents import AGENTS
 from cds_agents.agent import Agent
 from cds_gym._support.checks import one_of
+from cds_gym.spec import Problem
 
 FOLDER = Path(__file__).with_name("policies")
 
@@ -20,4 +21,4 @@ def available() -> list[tuple[str, str]]:
 def load(name: str, env_id: str) -> Agent:
     """The agent `name` as trained on the default settings of `env_id`."""
     one_of("the pair of agent and environment", (name, env_id), available())
-    return resolve_name(AGENTS[name]).load(FOLDER / env_id / f"{name}.npz", gym.make(env_id))
+    return resolve_name(AGENTS[name]).load(FOLDER / env_id / f"{name}.npz", Problem.of(gym.make(env_id)))

@@ -1,23 +1,25 @@
 """Running an experiment into a folder, or finishing the one that is there."""
 
-from collections import Counter
+import logging
+import math
 from contextlib import closing
-from dataclasses import asdict
-from pathlib import Path
+from dataclasses import asdict, replace
+from pathlib import Path, PurePath
+from typing import Any
 
+from cds_experiments.report.live import LiveView
 from cds_experiments.report.results import Results
-from cds_experiments.report.tensorboard_events import write_events
 from cds_experiments.runner.folder import claim, first_change
-from cds_experiments.runner.imports import module_files
+from cds_experiments.runner.inputs import changed
 from cds_experiments.runner.jobs import Job, place_of, plan
 from cds_experiments.runner.records import KIND, Record, load_records
 from cds_experiments.runner.run import run_job
 from cds_experiments.runner.specs import AgentSpec, EnvSpec, Experiment
 from cds_experiments.runner.workers import Failure, finish
-from cds_gym._support.progress import progress_bars
 from cds_gym._support.storage import atomic
 
 __all__ = ["AgentSpec", "EnvSpec", "Experiment", "Results", "RunsFailed", "run_experiment"]
+log = logging.getLogger(__name__)
 
 
 class RunsFailed(ValueError):
@@ -48,48 +50,44 @@ def run_planned(
     experiment: Experiment, planned: list[Job], out: str | Path, scheduler: str | None, jobs: int | None
 ) -> Results:
     """`run_experiment`, for a caller that has checked the experiment before choosing its folder."""
-    by_place = {job.place: job for job in planned}
-    records = {}
+    records: dict[PurePath, Record] = {}
 
     def adopt_finished_runs(*_: object) -> str | None:
+        by_place = {
+            place_of(job.env.title, job.agent.title, seed): job
+            for job in planned
+            for seed in ([job.seed] if job.identity["seeded"] else experiment.seeds_of(job.agent))
+        }
         for record in load_records(Path(out)):
-            place = place_of(record.env, record.agent, record.seed)
             run = f"{record.agent} on {record.env}, seed {record.seed}"
-            if place not in by_place:
+            if not (job := by_place.get(place_of(record.env, record.agent, record.seed))):
                 return f"{run}, is not part of this experiment"
-            if change := first_change(record.identity, by_place[place].identity):
+            if change := _change(record.identity, job.identity):
                 return f"for {run}, {change}"
-            records[place] = record
+            if record.seed == job.seed:
+                records[job.place] = replace(record, identity=job.identity)
         return None
 
     used = [job.identity for job in planned if job.seed == experiment.first_seed]
     with claim(out, KIND, {"experiment": asdict(experiment), "used": used}, adopt_finished_runs) as folder:
         missing = [job for job in planned if job.place not in records]
-        modules = module_files([(job.agent.name, job.env.id, job.env.settings) for job in missing]).values()
-        failures = {}
-        with progress_bars() as bars, closing(finish(run_job, missing, scheduler, jobs, modules)) as outcomes:
-            left = Counter(job.agent.title for job in missing)
-            totals = Counter(job.agent.title for job in planned)
-            if len(totals) > 12:  # too many for a bar each
-                tasks = dict.fromkeys(
-                    totals, bars.add_task("runs", total=len(planned), completed=len(records))
-                )
-            else:
-                tasks = {
-                    name: bars.add_task(name, total=n, completed=n - left[name]) for name, n in totals.items()
-                }
+        modules, failures = {name: path for job in missing for name, path in job.modules.items()}, {}
+        with (
+            LiveView(folder, missing) as view,
+            closing(finish(run_job, missing, scheduler, jobs, modules, view.hear)) as outcomes,
+        ):
             for job, outcome in outcomes:
                 note = folder / "failures" / f"{job.place}.txt"
+                view.end(job, None if isinstance(outcome, Failure) else outcome[0])
                 if isinstance(outcome, Failure):
                     failures[str(job)] = outcome.reason
-                    bars.console.print(f"{job} failed: {outcome.reason}", markup=False, highlight=False)
+                    log.error("%s failed: %s", job, outcome.reason)
                     with atomic(note) as draft:
                         draft.write_text(outcome.traceback, encoding="utf-8")
                 else:
                     records[job.place] = _store(folder, job, *outcome)
                     note.unlink(missing_ok=True)
-                bars.advance(tasks[job.agent.title])
-        finished = [records[place] for place in by_place if place in records]
+        finished = [records[job.place] for job in planned if job.place in records]
         results = Results(
             experiment, folder, finished, failures, {job.env.title: job.task for job in planned}
         )
@@ -99,11 +97,22 @@ def run_planned(
     return results
 
 
+def _change(stored: dict[str, Any], planned: dict[str, Any]) -> str | None:
+    """Words for what makes a stored run another one than the planned run, or None."""
+    if change := first_change(stored | {key: planned[key] for key in ("inputs", "seeded")}, planned):
+        return change
+    names = changed(stored["inputs"], planned["inputs"])
+    return f"these have changed since: {', '.join(names)}" if names else None
+
+
 def _store(folder: Path, job: Job, record: Record, saved_agent: bytes | None) -> Record:
     """The record is written last: once it exists, so does everything else of the run."""
     if saved_agent is not None:
         with atomic(folder / "agents" / f"{job.place}.npz") as draft:
             draft.write_bytes(saved_agent)
-    write_events(record, folder / "tensorboard" / job.place)
     record.save(folder / "runs" / f"{job.place}.npz")
+    if math.isnan(record.facts["train_steps"]):
+        log.warning(
+            "%s: its steps are unknown, since only those of environments from `training` are counted", job
+        )
     return record

@@ -1,5 +1,6 @@
 """Experiments and settings as users write them: TOML files and KEY=VALUE pairs."""
 
+import re
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,6 +11,11 @@ from pydantic import TypeAdapter, ValidationError
 from cds_experiments.runner.specs import Experiment
 
 MAX_BYTES = 10_000_000
+# Outside quotes, what people write and TOML refuses: .5, 5., True and False.
+_LOOSE = re.compile(
+    r"""  "(?:\\.|[^"])*" | '[^']*' | \b(?P<truth>True|False)\b | (?<![\w.])(?P<number>\d+\.\d*|\.\d+)""",
+    re.VERBOSE,
+)
 _FAULTS = {"unexpected_keyword_argument": "there is no such key", "missing": "this key is missing"}
 
 
@@ -18,7 +24,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"{path} is over {MAX_BYTES:,} bytes, too large for a file of settings")
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"), parse_float=_number)
     except ValueError as error:
         raise ValueError(f"{path} is not TOML in UTF-8: {error}") from error
 
@@ -40,16 +46,42 @@ def read_experiment(path: str | Path) -> Experiment:
 
 
 def parse_settings(pairs: Iterable[str]) -> dict[str, Any]:
-    """Settings from KEY=VALUE pairs. A value is read as TOML if it is TOML, and otherwise as text."""
+    """Settings from KEY=VALUE pairs. A value is read as TOML if it is TOML, and otherwise as text.
+
+    The tables given for one key are merged, and `a.b=1` is `a={b=1}`. Two values for one setting are refused.
+    """
     settings: dict[str, Any] = {}
     for pair in pairs:
         key, equals, text = (part.strip() for part in pair.partition("="))
-        if not key or not equals:
-            raise ValueError(f"a setting must be KEY=VALUE, such as scenario=paper, not {pair!r}")
+        if not all(key.split(".")) or not equals:
+            raise ValueError(f"a setting must be KEY=VALUE, such as name=word or size=3, not {pair!r}")
         try:
-            settings[key] = tomllib.loads(f"value = {text.lower() if text in ('True', 'False') else text}")[
-                "value"
-            ]
+            value = tomllib.loads(f"value = {_LOOSE.sub(_as_toml, text)}", parse_float=_number)["value"]
         except tomllib.TOMLDecodeError:
-            settings[key] = text
+            value = text
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        settings = _merged(settings, value)
     return settings
+
+
+def _as_toml(match: re.Match[str]) -> str:
+    if match["number"]:
+        return re.sub(r"\.(?!\d)", ".0", re.sub(r"(?<!\d)\.", "0.", match["number"]))
+    return match[0].lower() if match["truth"] else match[0]
+
+
+def _number(text: str) -> float:
+    """1e3 is a way to write a count."""
+    value = float(text)
+    return int(value) if "e" in text.lower() and value.is_integer() and abs(value) < 2**53 else value
+
+
+def _merged(old: Any, new: Any, name: str = "") -> Any:
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old | {
+            key: _merged(old.get(key, part), part, f"{name}.{key}".lstrip(".")) for key, part in new.items()
+        }
+    if old is not new and old != new:
+        raise ValueError(f"{name} is set twice, to {old!r} and to {new!r}; give it once")
+    return new

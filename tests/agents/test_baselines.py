@@ -1,12 +1,14 @@
 """The Stable-Baselines3 agents, `fixed` and `random`."""
 
+import sys
+
 import gymnasium as gym
 import numpy as np
 import pytest
 import torch
 from sb3_contrib import QRDQN
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
-from stable_baselines3 import A2C
+from stable_baselines3 import A2C, TD3
 
 from cds_agents import DQNAgent, FixedAgent, PPOAgent, RandomAgent, RecurrentPPOAgent, pretrained
 from cds_agents.adapters import as_agent
@@ -89,6 +91,43 @@ def test_any_sb3_algorithm_trains_saves_and_loads(algorithm, settings, tmp_path)
 def test_bad_settings_are_named(kind, settings):
     with pytest.raises(ValueError, match=f"{next(iter(settings))} must be"):
         kind(Problem(VECTORS, gym.spaces.Discrete(2)), **settings)
+
+
+def test_sb3_settings_from_a_file_become_the_librarys_objects(tmp_path):
+    settings = {"train_freq": [4, "step"], "buffer_size": 1e3, "learning_rate": "lin_1e-3"}
+    settings["action_noise"] = {"type": "ornstein-uhlenbeck", "sigma": 0.25, "theta": 0.5}
+    settings["policy_kwargs"] = {
+        "net_arch": [4],
+        "activation_fn": "elu",
+        "optimizer_class": "torch.optim:SGD",
+    }
+    agent, _ = trained(as_agent(TD3), EnvSource("Pendulum-v1"), 12, learning_starts=4, **settings)
+    agent.save(tmp_path / "agent.npz")
+    loaded = type(agent).load(tmp_path / "agent.npz", agent.problem)
+    options, network = loaded.recipe(1).options, loaded.policy.network
+    assert (options["train_freq"], options["learning_rate"](0.5)) == ((4, "step"), 5e-4)
+    assert (options["action_noise"]._sigma.tolist(), options["action_noise"]._theta) == ([0.25], 0.5)
+    assert network.activation_fn is torch.nn.ELU and isinstance(network.actor.optimizer, torch.optim.SGD)
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"batch_size": "big"}, "batch_size cannot be 'big'"),
+        ({"train_freq": [4, "day"]}, "train_freq"),
+        ({"action_noise": {"sgima": 1}}, "action_noise"),
+        ({"action_noise": {"sigma": [1, 2]}}, "number of values in the sigma"),
+        ({"action_noise": "normal"}, "action_noise cannot be"),
+        ({"policy_kwargs": {"activation_fn": "os:system"}}, "activation_fn must name a Module"),
+        ({"policy_kwargs": {"activation_fn": "this:s"}}, "activation_fn must name a Module"),
+        ({"policy_kwargs": {"net_ark": [4]}}, "net_ark"),
+        ({"policy": "Mlp"}, "Policy Mlp unknown"),
+    ],
+)
+def test_bad_sb3_settings_are_refused_when_the_agent_is_made(settings, cause):
+    with pytest.raises(ValueError, match=cause):
+        as_agent(TD3)(Problem(VECTORS, VECTORS), **settings)
+    assert "this" not in sys.modules
 
 
 class Landscape:

@@ -88,7 +88,11 @@ def test_all_agents_of_an_environment_write_the_same_tags(env_id, tmp_path):
     for name, mean_return in zip(names, runs["mean_return"], strict=True):
         events = EventAccumulator(str(tmp_path / "tensorboard" / "env" / name / "seed-0")).Reload()
         shared.append(
-            {tag for tag in events.Tags()["scalars"] if not tag.startswith(("own/", "test/agent/"))}
+            {
+                tag
+                for tag in events.Tags()["scalars"]
+                if not tag.startswith(("own/", "test/agent/", "train/", "rollout/", "time/"))
+            }
         )
         last = events.Scalars("eval/mean_return")[-1]
         assert (last.step, last.value) == (STEPS, pytest.approx(mean_return))

@@ -3,7 +3,7 @@ import sys
 import pytest
 
 OWN_AGENTS = '''
-import os, pathlib, time
+import os, pathlib, sys, time
 import numpy as np
 from cds_agents.agent import Agent
 
@@ -29,7 +29,9 @@ class Leaner(Agent):
             training.play(self, steps // 4)
             if os.environ.get("DAWDLE"):
                 pathlib.Path(f"busy-{os.getpid()}").touch()
-                time.sleep(float(os.environ["DAWDLE"]))
+                for _ in range(int(os.environ["DAWDLE"])):
+                    time.sleep(0.04)
+                    training.checkpoint()
         training.record("weight", self.weights[0])
 
     def counters(self):
@@ -46,6 +48,11 @@ class Broken(Leaner):
     def learn(self, training, steps):
         if self.seed == 1 and not pathlib.Path("mended").exists():
             raise RuntimeError("out of luck")
+
+
+class Fatal(Leaner):
+    def learn(self, training, steps):
+        os._exit(3) if self.seed else sys.exit("no more")
 
 
 class Forgetful(Leaner):
@@ -75,7 +82,9 @@ def workspace(tmp_path, monkeypatch):
     monkeypatch.chdir(folder)
     monkeypatch.setattr(sys, "path", list(sys.path))
     yield folder
-    sys.modules.pop("mine", None)
+    for name, module in list(sys.modules.items()):
+        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(folder)):
+            del sys.modules[name]
 
 
 @pytest.fixture

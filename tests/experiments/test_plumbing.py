@@ -16,7 +16,7 @@ from cds_experiments.report.tables import best_safe_gains, tradeoff_group
 from cds_experiments.runner.folder import claim, fresh_folder, piece
 from cds_experiments.runner.records import MAIN, Record
 from cds_experiments.runner.specs import file_name
-from cds_gym.task import Column, Task, Tradeoff
+from cds_gym.task import Quantity, Task, Tradeoff
 
 
 def record(agent, returns, curve=(), env="e", settings=None, **columns):
@@ -54,7 +54,7 @@ def test_the_best_safe_rate_is_found_across_outage_costs():
         for agent, cost, rate, outage in entries
     ]
     other = record("a", [1], (), "ack", {"feedback": "ack"}, net_rate=[999], outage=[0])
-    tradeoff = Tradeoff(Column("net_rate"), Column("outage"), 0.01, "outage_cost")
+    tradeoff = Tradeoff(Quantity("net_rate"), Quantity("outage"), 0.01, "outage_cost")
     everyone = comparisons([*records, other], {one.env: Task() for one in (*records, other)})
     rows = best_safe_gains(tradeoff_group(everyone[0], everyone, tradeoff), tradeoff).to_numpy().tolist()
     assert rows[0][2].estimate == 280 and [rows[0][1], rows[1]] == ["cost 1", ["b", "cost 1", None, 0.2]]

@@ -17,6 +17,8 @@ class AIMDAgent(LinkAgent):
     It reads decoded-or-not alone. Where that comes late, it ignores failures from before its last cut.
     """
 
+    seeded = False
+
     @dataclass(frozen=True)
     class Settings:
         focus: int = 2

@@ -18,7 +18,7 @@ class CDSAgent(LinkAgent):
     To save an agent with another, or to name it on the command line, make it a subclass's static method.
     """
 
-    needs_measurements = True
+    needs_measurements, seeded = True, False
     Settings = Goals  # type: ignore[assignment]
     internal_reward: InternalReward = staticmethod(error_per_rate)
 

@@ -13,7 +13,7 @@ from cds_gym.spec import HOLD, Field
 class MarginAgent(LinkAgent):
     """A proportional controller with a dead band, which takes its focus level from the price."""
 
-    needs_measurements = True
+    needs_measurements, seeded = True, False
 
     @dataclass(frozen=True)
     class Settings:

@@ -12,7 +12,7 @@ from cds_agents.training import Training
 from cds_gym.spec import Problem
 
 if TYPE_CHECKING:
-    from cds_agents.rl.sb3_policy import Policy
+    from cds_agents.rl.sb3_policy import SB3Policy
 
 
 class SB3Agent(Agent):
@@ -28,19 +28,19 @@ class SB3Agent(Agent):
         problem = problem if isinstance(problem, Problem) else Problem.of(problem)
         super().__init__(problem, seed, **(self.outside_defaults if problem.rules is None else {}) | settings)
         bounds(self.problem.action_space)  # SB3 needs finite ones
-        self._policy: Policy | None = None
+        self._policy: SB3Policy | None = None
 
     def recipe(self, steps: int) -> Recipe:
         """The algorithm and its options for a budget of `steps`. The network must not depend on that."""
         raise NotImplementedError
 
     @property
-    def policy(self) -> "Policy":
+    def policy(self) -> "SB3Policy":
         """The network and its observation scaling. Before `learn` or `load` it is untrained."""
         if self._policy is None:
-            from cds_agents.rl.sb3_policy import Policy
+            from cds_agents.rl.sb3_policy import SB3Policy
 
-            self._policy = Policy.untrained(self.recipe(1000), self.problem, self.seed)
+            self._policy = SB3Policy.untrained(self.recipe(1000), self.problem, self.seed)
         return self._policy
 
     def learn(self, training: Training, steps: int) -> None:

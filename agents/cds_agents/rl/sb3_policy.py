@@ -72,7 +72,7 @@ def _keep_mode(mode: bool) -> None:
     """Stands in for a walk over every layer, which SB3 makes before each decision and each update."""
 
 
-class Policy:
+class SB3Policy:
     """A model's network and the running statistics that scale its observations, shared while it trains."""
 
     def __init__(self, model: Any) -> None:

@@ -8,10 +8,10 @@ from stable_baselines3.common.logger import Logger
 
 from cds_agents.agent import Agent
 from cds_agents.rl.recipe import Recipe
-from cds_agents.rl.sb3_policy import Policy, build_model, lean_torch
+from cds_agents.rl.sb3_policy import SB3Policy, build_model, lean_torch
 from cds_agents.training import Training
 
-LOG_POINTS = 50
+LOG_POINTS = 100
 VALIDATED_AT = (0.7, 0.85, 1.0)  # shares of the training after which the policy may be kept as the best
 FEWEST_EPISODES = 8  # with fewer, validation picks by luck, and the last policy is the better guess
 
@@ -24,7 +24,7 @@ class Session(BaseCallback):
         self.recipe, self.training, self.agent = recipe, training, agent
         self.model = build_model(recipe, training.make_vec(recipe.n_envs), agent.seed)
         self.model.set_logger(Logger(None, []))
-        self.policy = Policy(self.model)
+        self.policy = SB3Policy(self.model)
         self._next_log = 0.0
         self._episodes_ended = 0
         self._validations = [share * recipe.steps for share in VALIDATED_AT if recipe.validation_steps]
@@ -35,6 +35,7 @@ class Session(BaseCallback):
         """Train, and leave the best validated policy in place."""
         with lean_torch():
             self.model.learn(self.recipe.steps, callback=self, log_interval=None)  # type: ignore[arg-type]
+        self._record_scalars()
         self._validate()
         if self._best[0] > -math.inf:
             self.policy.set_arrays(self._best[1])
@@ -49,10 +50,13 @@ class Session(BaseCallback):
         self.training.checkpoint()
         self._validate()
         if self.model.num_timesteps >= self._next_log:
-            self._next_log = self.model.num_timesteps + self.recipe.steps / LOG_POINTS
-            for name, value in self.logger.name_to_value.items():
-                if isinstance(value, Real):
-                    self.training.record(name.rpartition("/")[2], float(value))
+            self._record_scalars()
+
+    def _record_scalars(self) -> None:
+        self._next_log = self.model.num_timesteps + self.recipe.steps / LOG_POINTS
+        for tag, value in self.logger.name_to_value.items():
+            if isinstance(value, Real) and "tensorboard" not in self.logger.name_to_excluded[tag]:
+                self.training.record(tag, float(value))
 
     def _validate(self) -> None:
         if not self._validations or self.model.num_timesteps < self._validations[0]:

@@ -10,7 +10,7 @@ from cds_experiments.bench.timing import Row
 from cds_experiments.experiment import AgentSpec, EnvSpec, Experiment, run_experiment
 from cds_experiments.report import write_report
 
-_AGENTS = ("cds", "ppo", "dqn", "fixed", "random")
+_AGENTS = ("cds", "cds-plus", "ppo", "dqn", "fixed", "random")
 _WARM_UP_STEPS = 256
 
 

@@ -2,7 +2,9 @@
 
 import io
 import os
+import re
 import sys
+from pathlib import Path
 from pkgutil import resolve_name
 
 import typer
@@ -36,6 +38,8 @@ def main() -> None:
     """Run a command. Bad input ends in a one-line error; CDS_GYM_TRACEBACK=1 shows where it arose."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot encode every name or symbol
         sys.stdout.reconfigure(errors="backslashreplace")
+    if re.search(r"\w:[^\W\d]", " ".join(sys.argv[1:])):  # a module:name may lie in the current folder
+        sys.path.append(str(Path.cwd()))
     try:
         app()
     except (ValueError, OSError) as error:

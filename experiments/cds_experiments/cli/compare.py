@@ -5,21 +5,21 @@ from typing import Annotated
 
 import typer
 
-from cds_experiments.cli.run import Jobs, Out, Scheduler, run_and_report
+from cds_experiments.cli.run import Jobs, Out, Scheduler, count_option, run_and_report
 
 
 def compare(
     env: Annotated[str, typer.Argument(help="Any Gymnasium id.")] = "FiberOFDM-v0",
     agents: Annotated[
-        str | None,
+        list[str] | None,
         typer.Option(
             help="Names from `cds-gym list` or module:Class, with commas between. "
             "Default: the environment's own agents, and ppo, dqn, fixed and random where they can act."
         ),
     ] = None,
-    steps: Annotated[int, typer.Option(help="Training steps for each run.")] = 200_000,
+    steps: Annotated[int, count_option("Training steps for each run.")] = 200_000,
     seeds: Annotated[int, typer.Option(help="Runs for each agent.")] = 3,
-    episodes: Annotated[int, typer.Option(help="Test episodes for each run.")] = 100,
+    episodes: Annotated[int, count_option("Test episodes for each run.")] = 100,
     changes: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="An environment setting; repeatable."),
@@ -39,7 +39,9 @@ def compare(
     from cds_gym._support.checks import one_of
 
     environment = EnvSpec(env, parse_settings(changes or ()))
-    names = dict.fromkeys(default_agents(environment) if agents is None else agents.replace(",", " ").split())
+    names = dict.fromkeys(
+        default_agents(environment) if agents is None else " ".join(agents).replace(",", " ").split()
+    )
     tables = read_toml(settings) if settings else {}
     for name in tables:
         one_of(f"each table of {settings}", name, names | AGENTS)

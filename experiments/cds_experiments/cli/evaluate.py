@@ -22,7 +22,9 @@ def evaluate(
         int | None, typer.Option(help="Only the first so many of the stored episodes.")
     ] = None,
     seeds: Annotated[int | None, typer.Option(help="Only the first so many seeds.")] = None,
-    agents: Annotated[str, typer.Option(help="Only these agents' labels, with commas between.")] = "",
+    agents: Annotated[
+        list[str] | None, typer.Option(help="Only these agents' labels, with commas between.")
+    ] = None,
     environments: Annotated[
         list[str] | None, typer.Option("--env", help="Only this label; repeatable.")
     ] = None,
@@ -41,8 +43,8 @@ def evaluate(
     from cds_experiments.runner.replay import compare_with_stored, replay
     from cds_experiments.runner.specs import file_name
 
-    labels = [label.strip() for label in agents.split(",") if label.strip()]
-    settings, described = parse_settings(changes or ()), " ".join(changes or ["unchanged"])
+    labels = [label.strip() for label in ",".join(agents or ()).split(",") if label.strip()]
+    settings, described = parse_settings(changes or ()), " ".join(changes or ["same settings"])
     replayed = replay(folder, settings, episodes, labels, environments or (), seeds, allowed or (), jobs)
     for env, own in replayed.groupby("env"):
         print_table(

@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -17,6 +17,17 @@ Scheduler = Annotated[
     str | None, typer.Option(help="A Dask scheduler's address, such as tcp://127.0.0.1:8786.")
 ]
 Jobs = Annotated[int | None, typer.Option(help="Local processes. Default: one for each core.")]
+
+
+def count_option(meaning: str) -> Any:
+    """An option for a whole number, which may be written as 1e6."""
+
+    def count(text: Any) -> int:
+        if not float(text).is_integer():
+            raise typer.BadParameter(f"{text} is not a whole number")
+        return int(float(text))
+
+    return typer.Option(help=meaning, parser=count, metavar="INTEGER")
 
 
 def run(
@@ -46,6 +57,8 @@ def run_and_report(
     whole("jobs", 1 if jobs is None else jobs, 1, MAX_JOBS)
     planned, failed = plan(experiment), None
     out = out or fresh_folder(file_name(name))
+    watch = f"TensorBoard: {_tensorboard()} --logdir {shlex.quote(str(out / 'tensorboard'))} --host 127.0.0.1"
+    typer.echo(watch)
     try:
         results = run_planned(experiment, planned, out, scheduler, jobs)
     except RunsFailed as error:
@@ -61,9 +74,7 @@ def run_and_report(
             print_table(standings.table(), standings.title, standings.formats)
             typer.echo(standings.verdict() + "\n")
         typer.echo(f"Report:      {report}")
-        typer.echo(
-            f"TensorBoard: {_tensorboard()} --logdir {shlex.quote(str(out / 'tensorboard'))} --host 127.0.0.1"
-        )
+        typer.echo(watch)
     if failed:
         raise failed
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from cds_experiments.cli.run import Jobs, Out, Scheduler
+from cds_experiments.cli.run import Jobs, Out, Scheduler, count_option
 
 
 def tune(
@@ -25,9 +25,9 @@ def tune(
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="An environment setting; repeatable."),
     ] = None,
-    steps: Annotated[int, typer.Option(help="Training steps for each run.")] = 20_000,
+    steps: Annotated[int, count_option("Training steps for each run.")] = 20_000,
     seeds: Annotated[int, typer.Option(help="Replicates of each trial.")] = 3,
-    episodes: Annotated[int, typer.Option(help="Validation episodes for each run.")] = 100,
+    episodes: Annotated[int, count_option("Validation episodes for each run.")] = 100,
     metric: Annotated[str, typer.Option(help="The response: a column of results.csv.")] = "mean_return",
     goal: Annotated[str, typer.Option(help="Which response is better: larger or smaller.")] = "larger",
     full: Annotated[bool, typer.Option("--full", help="Try every combination of levels.")] = False,

@@ -10,7 +10,7 @@ import pandas as pd
 from cds_experiments.analysis import Interval, Ranking, as_shares, interval
 from cds_experiments.runner.records import Record
 from cds_experiments.runner.scoring import summarise
-from cds_gym.task import Column, Task
+from cds_gym.task import Quantity, Task
 
 FORMATS = {"oracle share": ".3f", "mean return": ".2f"}
 SHARES = (0.7, 0.8, 0.9, 0.95)
@@ -55,7 +55,7 @@ class Comparison:
         return self.metric.replace("_", " ")
 
     @property
-    def columns(self) -> list[Column]:
+    def columns(self) -> list[Quantity]:
         """Those of the task's columns that every run has."""
         return [column for column in self.task.columns if self.has(column.key)]
 
@@ -76,7 +76,8 @@ class Comparison:
         if column == "oracle_share":
             return as_shares(self.scores(agent, "return"), self.scores(agent, "oracle_return"))
         name = "return" if column == "mean_return" else column
-        return np.array([run.episodes[self.variant][name] for run in runs])
+        rows = np.array([run.episodes[self.variant][name] for run in runs])
+        return rows if runs[0].seeded else rows[0]
 
     def score(self, agent: str, column: str | None = None) -> Interval:
         """The mean over seeds and episodes."""
@@ -96,7 +97,8 @@ class Comparison:
         rows = []
         for agent, runs in self.runs.items():
             row = {"agent": agent, "seeds": len(runs), "episodes": runs[0].identity["test_episodes"]}
-            row["steps"] = round(np.mean([run.facts["train_steps"] for run in runs]))
+            steps = np.mean([run.facts["train_steps"] for run in runs])
+            row["steps"] = "unknown" if math.isnan(steps) else round(steps)
             row[self.metric_name] = self.score(agent)
             if self.metric == "oracle_share":
                 row["mean return"] = self.means[agent]["mean_return"].mean()

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from cds_experiments.report.comparison import Comparison
 from cds_experiments.report.style import COLOURS, new_figure, plain
-from cds_gym.task import Column, Tradeoff
+from cds_gym.task import Quantity, Tradeoff
 
 Styles = dict[str, dict[str, Any]]
 ORACLE: dict[str, Any] = {"color": "#323f4b", "linewidth": 0.9, "label": "oracle"}
@@ -46,7 +46,7 @@ def learning_curves(comparison: Comparison, styles: Styles) -> Figure:
 def example_episodes(comparison: Comparison, styles: Styles) -> Figure:
     """Each agent's traces beside the oracle's, on the first test episode. With none, its rewards."""
     task, agents = comparison.task, list(comparison.runs)[:MOST_EXAMPLES]
-    traces = task.traces or (Column("reward"),)
+    traces = task.traces or (Quantity("reward"),)
     size = (10, 0.8 + 1.35 * len(agents))
     figure, rows = new_figure(len(agents), len(traces), size, sharex=True, sharey="col", squeeze=False)
     for agent, row in zip(agents, rows, strict=True):

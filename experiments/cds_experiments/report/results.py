@@ -19,7 +19,8 @@ from cds_gym.task import Task
 class Results:
     """Each frame starts with the columns `env`, `agent` and `seed`; the first two hold labels.
 
-    In `runs` and `episodes`, `variant` is empty for the environment as it was trained on.
+    In `runs` and `episodes`, `variant` is empty for the environment as it was trained on. An agent that does
+    not depend on its seed has one record, whose rows the frames repeat for each seed.
     """
 
     experiment: Experiment
@@ -32,8 +33,8 @@ class Results:
     def runs(self) -> pd.DataFrame:
         """A row for each run and variant: steps used, mean return, oracle share, other means, and times."""
         return pd.DataFrame(
-            _keys(record) | {"variant": variant, "train_steps": None} | summarise(columns) | record.facts
-            for record in self.records
+            keys | {"variant": variant, "train_steps": None} | summarise(columns) | record.facts
+            for keys, record in self._rows
             for variant, columns in record.episodes.items()
         )
 
@@ -41,10 +42,8 @@ class Results:
     def episodes(self) -> pd.DataFrame:
         """A row for each scored episode. The same `episode` number is the same luck in every run."""
         frames = [
-            pd.DataFrame(
-                _keys(record) | {"variant": variant, "episode": range(len(columns["return"]))} | columns
-            )
-            for record in self.records
+            pd.DataFrame(keys | {"variant": variant, "episode": range(len(columns["return"]))} | columns)
+            for keys, record in self._rows
             for variant, columns in record.episodes.items()
         ]
         return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
@@ -52,7 +51,7 @@ class Results:
     @cached_property
     def curves(self) -> pd.DataFrame:
         """A row for each point of each learning curve: `steps`, the `episodes` scored, and their means."""
-        return pd.DataFrame(_keys(record) | point for record in self.records for point in record.curve)
+        return pd.DataFrame(keys | point for keys, record in self._rows for point in record.curve)
 
     @cached_property
     def standings(self) -> list[Comparison]:
@@ -64,6 +63,18 @@ class Results:
         for name, frame in (("results", self.runs), ("episodes", self.episodes), ("curves", self.curves)):
             write_csv(frame, self.folder / f"{name}.csv")
 
-
-def _keys(record: Record) -> dict[str, Any]:
-    return {"env": record.env, "agent": record.agent, "seed": record.seed}
+    @cached_property
+    def _rows(self) -> list[tuple[dict[str, Any], Record]]:
+        experiment = self.experiment
+        specs = {
+            (env.title, spec.title): spec
+            for env in experiment.environments
+            for spec in experiment.agents_on(env)
+        }
+        return [
+            ({"env": record.env, "agent": record.agent, "seed": seed}, record)
+            for record in self.records
+            for seed in (
+                [record.seed] if record.seeded else experiment.seeds_of(specs[record.env, record.agent])
+            )
+        ]

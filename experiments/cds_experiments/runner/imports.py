@@ -1,6 +1,5 @@
 """Finding agents by name. A user's code is imported only through `find_agent` and `allow_imports`."""
 
-import hashlib
 import re
 import sys
 from collections.abc import Iterator, Mapping
@@ -9,8 +8,10 @@ from pkgutil import resolve_name
 from typing import Any
 
 from cds_agents import AGENTS
+from cds_agents.adapters import as_agent, is_sb3_algorithm
+from cds_agents.agent import Agent
 
-_CODE_NAME = re.compile(r"(?![A-Za-z]:[/\\])\s*[\w.]+:.*", re.DOTALL)  # module:name, but not C:\folder
+_CODE_NAME = re.compile(r"\s*[\w.]+:(?![\d/\\]).*", re.DOTALL)  # module:name, but not C:\folder or cuda:0
 
 
 def code_names(value: Any) -> Iterator[str]:
@@ -41,14 +42,8 @@ def find_agent(name: str) -> Any:
         raise ValueError(f"cannot import {name!r} as module:Class: {error}") from error
 
 
-def module_files(*values: Any) -> dict[str, Path]:
-    """The file of each imported module that `values` name."""
-    modules = (sys.modules.get(name.partition(":")[0]) for name in code_names(values))
-    files = {module.__name__: getattr(module, "__file__", None) for module in modules if module}
-    return {name: Path(file) for name, file in files.items() if file and name != "__main__"}
-
-
-def code_digests(*values: Any) -> dict[str, str]:
-    """A digest of each named module's file, so that results from before an edit are not taken as current."""
-    files = module_files(*values)
-    return {name: hashlib.sha256(path.read_bytes()).hexdigest()[:12] for name, path in files.items()}
+def agent_for(found: Any, settings: Mapping[str, Any]) -> type[Agent]:
+    """`found` as an agent class. An SB3 algorithm's settings may name classes, whose modules are imported."""
+    for name in code_names(settings) if is_sb3_algorithm(found) else ():
+        find_agent(name)
+    return as_agent(found)

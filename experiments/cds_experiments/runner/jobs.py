@@ -4,26 +4,39 @@ import logging
 import uuid
 from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 import gymnasium as gym
+from gymnasium.spaces import Box
 
 from cds_agents.adapters import as_agent
 from cds_agents.agent import Agent
+from cds_agents.spaces import bounds
 from cds_agents.tuned import tuned_settings
 from cds_experiments.runner.environments import EnvSource, forms_for
-from cds_experiments.runner.imports import allow_imports, code_digests, find_agent
+from cds_experiments.runner.imports import agent_for, allow_imports, find_agent
+from cds_experiments.runner.inputs import (
+    agent_inputs,
+    measured_inputs,
+    modules_of,
+    named_inputs,
+    refuse_stale_imports,
+    registration_of,
+)
+from cds_experiments.runner.records import MAIN
+from cds_experiments.runner.rollout import MAX_EPISODE_STEPS, TOO_LONG
 from cds_experiments.runner.scoring import Oracle
 from cds_experiments.runner.specs import AgentSpec, EnvSpec, Experiment, as_data, file_name
-from cds_gym.task import HasFingerprint, Task
+from cds_gym.spec import Problem
+from cds_gym.task import Task
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Job:
-    """One agent on one environment from one seed."""
+    """One agent on one environment from one seed, or for all seeds if it does not depend on its seed."""
 
     env: EnvSpec
     agent: AgentSpec  # with its tuned settings, steps and test episodes filled in
@@ -34,12 +47,18 @@ class Job:
     agent_class: Any
     task: Task
     registration: gym.envs.registration.EnvSpec  # for workers, if the environment was registered by hand
+    modules: dict[str, Path]  # the user's, for a cluster's workers
     launch: str  # the same for the jobs of one command, which may therefore share their oracles
 
     @property
     def place(self) -> PurePath:
         """The run's path below runs/, agents/ and tensorboard/."""
         return place_of(self.env.title, self.agent.title, self.seed)
+
+    @property
+    def trains(self) -> bool:
+        """Whether the agent has a budget, and a way to learn from it."""
+        return bool(self.agent.steps) and getattr(self.agent_class, "learn", Agent.learn) is not Agent.learn
 
     def __str__(self) -> str:
         return f"{self.agent.title} on {self.env.title}, seed {self.seed}"
@@ -79,56 +98,93 @@ def refusal(env: EnvSpec, name: str) -> str | None:
 
 def plan(experiment: Experiment) -> list[Job]:
     """Every run, in the experiment's order. Wrong names and settings raise here, before any work."""
-    jobs, launch = [], uuid.uuid4().hex
+    jobs, launch, split = [], uuid.uuid4().hex, experiment.split
     for env in experiment.environments:
         allow_imports(env.id, env.settings, env.variants)
-        task = source_for(env, Agent).task
-        described = asdict(env) | {"label": env.title} | _contents(env, experiment.split)
-        for changes in env.variants.values():
-            source_for(env, Agent, changes).make(experiment.split).close()
+        source = source_for(env, Agent)
+        for changes in ({}, *env.variants.values()):
+            _check_episode(source_for(env, Agent, changes), split)
+        if absence := Oracle.of(source, split, 1).absence:
+            log.warning("%s has no oracle, so agents are ranked by return: %s", env.title, absence)
+        inputs = named_inputs(env) | measured_inputs(env, split)
         for spec in experiment.agents_on(env):
             steps, episodes = experiment.count("steps", spec), experiment.count("test_episodes", spec)
             settings = tuned_settings(spec.name, env.id, env.settings, steps) | dict(spec.settings)
             agent = replace(spec, settings=settings, steps=steps, test_episodes=episodes)
-            agent_class = find_agent(spec.name)
-            curve_episodes = min(experiment.curve_episodes, episodes)
+            found = find_agent(spec.name)
+            modules = modules_of(env, spec.name, settings)
+            refuse_stale_imports(modules)
+            agent_class, curve_episodes = agent_for(found, settings), min(experiment.curve_episodes, episodes)
             identity = {
-                "env": described,
+                "env": asdict(env) | {"label": env.title},
                 "agent": {"name": spec.name, "label": spec.title},
-                "settings": as_data("settings", _all_settings(env, agent, as_agent(agent_class))),
+                "settings": as_data("settings", _all_settings(env, agent, agent_class)),
                 "steps": steps,
                 "test_episodes": episodes,
                 "curve_episodes": curve_episodes,
-                "split": experiment.split,
+                "split": split,
                 "version": version("cds-gym"),
-                "code": code_digests(spec.name, env.id, env.settings, env.variants),
+                "inputs": agent_inputs(spec.name, found, settings) | inputs,
+                "seeded": agent_class.seeded,
             }
-            rest = identity, agent_class, task, gym.spec(env.id.rpartition(":")[2]), launch
-            for seed in range(experiment.first_seed, experiment.first_seed + experiment.count("seeds", spec)):
-                jobs.append(Job(env, agent, seed, experiment.split, curve_episodes, *rest))
+            rest = (
+                split,
+                curve_episodes,
+                identity,
+                found,
+                source.task,
+                registration_of(env.id),
+                modules,
+                launch,
+            )
+            seeds = experiment.seeds_of(spec)
+            jobs += [Job(env, agent, seed, *rest) for seed in (seeds if agent_class.seeded else seeds[:1])]
     return jobs
 
 
-def _contents(env: EnvSpec, split: str) -> dict[str, str]:
-    """Marks of what an environment reads. A new table or an edited recording changes them, but no setting."""
-    source = EnvSource(env.id, env.settings)
-    with source.make(split) as trial:
-        marks = (
-            trial.unwrapped.fingerprint() if isinstance(trial.unwrapped, HasFingerprint) else {"channel": ""}
-        )
-    return marks | {"first_oracle_return": f"{Oracle.of(source, split, 1).returns[0]:.5g}"}
+def _check_episode(source: EnvSource, split: str) -> None:
+    """Refuse an environment whose episodes are longer than the runner plays."""
+    with source.make(split) as env:
+        if 0 < ((env.spec and env.spec.max_episode_steps) or 0) <= MAX_EPISODE_STEPS:
+            return
+        env.reset(seed=0)
+        env.action_space.seed(0)
+        if not any(any(env.step(env.action_space.sample())[2:4]) for _ in range(MAX_EPISODE_STEPS)):
+            raise ValueError(f"on {source.id}, {TOO_LONG}")
 
 
 def _all_settings(env: EnvSpec, spec: AgentSpec, agent: type[Agent]) -> dict[str, Any]:
-    """The settings given and the class's defaults, found by making the agent once."""
-    trial = source_for(env, agent).make("train")
-    try:
-        if clash := {"problem", "seed"} & spec.settings.keys():
-            raise ValueError(f"{clash.pop()!r} is set by the runner, and is not a setting")
-        return dict(spec.settings) | asdict(agent(trial, 0, **spec.settings).settings)
-    except ValueError as error:
-        raise ValueError(f"{spec.title} on {env.title}: {error}") from error
-    except Exception:  # a fault of the agent's own: its runs will report it, and the others go on
-        return dict(spec.settings)
-    finally:
-        trial.close()
+    """The settings given and the class's defaults, found by making the agent for each variant."""
+    settings, problems = dict(spec.settings), {}
+    if clash := {"problem", "seed"} & settings.keys():
+        raise ValueError(f"{spec.title}: {clash.pop()!r} is set by the runner, and is not a setting")
+    for variant, changes in {MAIN: {}, **env.variants}.items():
+        try:
+            with source_for(env, agent, changes).make("train") as trial:
+                problems[variant] = Problem.of(trial)
+            _check_fit(problems[MAIN], problems[variant])
+            made = agent(problems[variant], 0, **spec.settings)
+            settings |= asdict(made.settings) if variant == MAIN else {}
+        except ValueError as error:
+            raise ValueError(
+                f"{spec.title} on {env.title}{variant and f', variant {variant}'}: {error}"
+            ) from error
+        except (
+            Exception
+        ) as error:  # a fault of the agent's own: its runs will report it, and the others go on
+            log.warning("%s could not be made on %s: %r", spec.title, env.title, error)
+    return settings
+
+
+def _check_fit(trained: Problem, tested: Problem) -> None:
+    """Refuse a variant that shows other observations than training did, or lacks some of its actions."""
+    shown, seen = tested.observation_space, trained.observation_space
+    if shown != seen and not (isinstance(shown, Box) and isinstance(seen, Box) and shown.shape == seen.shape):
+        raise ValueError(f"its observations are {_brief(shown)}, and training's {_brief(seen)}")
+    offered, used = tested.action_space, trained.action_space
+    if offered != used and not all(end in offered for end in bounds(used)):
+        raise ValueError(f"its actions are {offered}, and training's {used}")
+
+
+def _brief(space: gym.Space) -> str:
+    return f"Box{space.shape}" if isinstance(space, Box) else str(space)

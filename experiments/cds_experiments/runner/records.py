@@ -23,7 +23,7 @@ class Record:
     curve: list[dict[str, float]]  # the last point is the final score
     episodes: dict[str, dict[str, np.ndarray]]  # for each variant, columns with a value for each episode
     example: dict[str, np.ndarray]  # the first episode step by step
-    logged: dict[str, np.ndarray]  # the agent's own scalars: rows of step and value
+    logged: dict[str, np.ndarray]  # TensorBoard's scalars against training steps: rows of step and value
     counters: list[str]  # which columns of `episodes` are the agent's own counts
 
     @property
@@ -35,6 +35,11 @@ class Record:
     def agent(self) -> str:
         """The agent's label."""
         return self.identity["agent"]["label"]
+
+    @property
+    def seeded(self) -> bool:
+        """False if the agent does not depend on its seed, so that this run stands for all."""
+        return self.identity.get("seeded", True)
 
     def save(self, path: Path) -> None:
         """Write the record, whole or not at all."""
@@ -62,13 +67,30 @@ class Record:
             episodes = dict(zip(header["variants"], scores, strict=True))
             curve = [dict(point) for point in header["curve"]]
             facts, counters = dict(header["facts"]), header["counters"]
-            return cls(header["identity"], header["seed"], facts, curve, episodes, example, logged, counters)
-        except (KeyError, TypeError) as error:
+            return cls(
+                _migrated(header["identity"]),
+                header["seed"],
+                facts,
+                curve,
+                episodes,
+                example,
+                logged,
+                counters,
+            )
+        except (KeyError, TypeError, AttributeError) as error:
             raise ValueError(
                 f"{path} is not a whole run ({error!r}); delete it to repeat that run"
             ) from error
         except ValueError as error:
             raise ValueError(f"{error}; delete it to repeat that run") from error
+
+
+def _migrated(identity: dict[str, Any]) -> dict[str, Any]:
+    """Version 0.1.0 kept its few digests under `code` and `env`."""
+    if "inputs" not in identity:
+        marks = {name: identity["env"].pop(name) for name in ("channel", "first_oracle_return")}
+        identity["inputs"] = {name: mark for name, mark in (identity.pop("code") | marks).items() if mark}
+    return identity
 
 
 def load_records(folder: Path) -> list[Record]:

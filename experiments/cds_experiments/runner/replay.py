@@ -1,5 +1,6 @@
 """Saved agents scored again on the same episodes, with other settings."""
 
+import logging
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,19 +10,22 @@ import numpy as np
 import pandas as pd
 
 from cds_agents import AGENTS
-from cds_agents.adapters import as_agent
 from cds_experiments.analysis import interval
 from cds_experiments.runner.environments import EnvSource, forms_for
 from cds_experiments.runner.folder import read_settings
-from cds_experiments.runner.imports import allow_imports, code_names, find_agent
+from cds_experiments.runner.imports import agent_for, allow_imports, code_names, find_agent
+from cds_experiments.runner.inputs import agent_inputs, changed, measured_inputs, named_inputs
 from cds_experiments.runner.jobs import place_of
 from cds_experiments.runner.records import KIND, MAIN, Record, load_records
 from cds_experiments.runner.run import isolated
 from cds_experiments.runner.scoring import Columns, Scorer, summarise
-from cds_experiments.runner.specs import LIMITS
-from cds_experiments.runner.workers import Failure, finish
+from cds_experiments.runner.specs import LIMITS, EnvSpec
+from cds_experiments.runner.workers import Failure, Tell, finish
 from cds_gym._support.checks import one_of, whole
 from cds_gym._support.progress import track
+from cds_gym.spec import Problem
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,8 @@ def replay(
     """A row for each run in `folder` and episode, with its `stored_return` and its `return` under `changes`.
 
     `agents` and `environments` choose by label, and `seeds` and `episodes` take the first so many. A stored
-    `module:name` is imported only if `allowed`, `agents` or `changes` names it too.
+    `module:name` is imported only if `allowed`, `agents` or `changes` names it too. The column `edited`
+    names the files and code that have changed since the run.
     """
     folder, changes = Path(folder), dict(changes or {})
     read_settings(folder, KIND)
@@ -64,6 +69,12 @@ def replay(
         raise ValueError(f"{folder} holds no finished run")
     named = {*allowed, *agents, *code_names(changes)}
     replays = [_prepare(folder, record, changes, episodes, named) for record in records]
+    edits = {
+        key: _edits(one, changes) for key, one in {(o.record.env, o.record.agent): o for o in replays}.items()
+    }
+    for (env, agent), names in edits.items():
+        if names:
+            log.warning("Changed since %s ran on %s: %s", agent, env, names)
     frames = []
     for one, outcome in track(finish(_score, replays, jobs=jobs), "replays", len(replays)):
         record = one.record
@@ -74,7 +85,11 @@ def replay(
             for name in ("return", "oracle_return")
         }
         keys = {"env": record.env, "agent": record.agent, "seed": record.seed, "episode": range(one.episodes)}
-        frames.append(pd.DataFrame(keys | stored | outcome))
+        frames.append(
+            pd.DataFrame(
+                keys | stored | outcome | {"seeded": record.seeded, "edited": edits[record.env, record.agent]}
+            )
+        )
     return pd.concat(frames).sort_values(["env", "agent", "seed", "episode"], ignore_index=True)
 
 
@@ -94,9 +109,12 @@ def compare_with_stored(episodes: pd.DataFrame) -> pd.DataFrame:
                 "episodes": change.shape[1],
                 "stored return": old["mean_return"],
                 "return": new["mean_return"],
-                "change": interval(change / (abs(old["mean_return"]) or np.nan)),
+                "change": interval(
+                    (change if own["seeded"].all() else change[0]) / (abs(old["mean_return"]) or np.nan)
+                ),
                 "stored share": old["oracle_share"],
                 "share": new["oracle_share"],
+                "edited since the run": own["edited"].iloc[0] or None,
             }
         )
     table = pd.DataFrame(rows).sort_values("stored return", ascending=False)
@@ -124,10 +142,24 @@ def _prepare(
     return Replay(record, find_agent(name), path.resolve(), settings, count)
 
 
-def _score(one: Replay) -> Columns:
-    agent_class, identity = as_agent(one.agent_class), one.record.identity
+def _edits(one: Replay, changes: dict[str, Any]) -> str:
+    """Which of the run's inputs that the replay uses too are no longer the same."""
+    identity = one.record.identity
+    stored = identity["env"]["settings"]
+    env = EnvSpec(identity["env"]["id"], {key: value for key, value in stored.items() if key not in changes})
+    EnvSource(env.id, one.settings).make(identity["split"]).close()  # refuses wrong settings, and imports
+    present = agent_inputs(identity["agent"]["name"], one.agent_class, identity["settings"]) | named_inputs(
+        env
+    )
+    if env.settings == stored:
+        present |= measured_inputs(env, identity["split"])
+    return ", ".join(name for name in changed(identity["inputs"], present) if name in present)
+
+
+def _score(one: Replay, _: Tell) -> Columns:
+    agent_class, identity = agent_for(one.agent_class, one.record.identity["settings"]), one.record.identity
     source = EnvSource(identity["env"]["id"], one.settings, forms_for(agent_class))
     scorer = Scorer(source, one.episodes, identity["split"])
-    agent = agent_class.load(one.saved, scorer.player.solo.env)
+    agent = agent_class.load(one.saved, Problem.of(scorer.player.solo.env))
     with isolated(one.record.seed):
         return scorer.score(agent)

@@ -14,10 +14,12 @@ from gymnasium.vector import AutoresetMode
 from cds_agents.agent import Agent
 from cds_experiments.runner.environments import EnvSource
 from cds_experiments.runner.flattening import info_numbers
+from cds_experiments.runner.training_envs import hidden
 from cds_gym.task import EvaluatesPast
 
 SIDE_BY_SIDE = {True: 256, False: 32}  # episodes at once, by whether the environment is natively batched
 MAX_EPISODE_STEPS = 50_000
+TOO_LONG = f"an episode did not end in {MAX_EPISODE_STEPS:,} steps; shorten it, or set max_episode_steps"
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Rollout:
     info: dict[str, np.ndarray]
     trace: dict[str, np.ndarray]  # from the agent's `trace`, if it has one and was asked
     counters: dict[str, float]  # the growth of the agent's counters, for each episode
-    decision_seconds: float  # the mean CPU time of a `predict` and its `observe`
+    decision_seconds: float  # the mean time of a `predict` and its `observe`
 
     @property
     def returns(self) -> np.ndarray:
@@ -56,7 +58,7 @@ class Solo:
     def serving(self, agent: Agent) -> Iterator[None]:
         """Lend `agent` the environment's offline evaluation, if it has one."""
         env = self.env.unwrapped
-        agent.evaluate_past = env.evaluate_past if isinstance(env, EvaluatesPast) else None
+        agent.evaluate_past = hidden(env.evaluate_past) if isinstance(env, EvaluatesPast) else None
         try:
             yield
         finally:
@@ -101,18 +103,18 @@ def _play(agent: Agent, envs: Any, seeds: list[int], traced: bool) -> Rollout:
     state, seconds, infos, traces = None, 0.0, [], []
     while running.any():
         if len(rows) == MAX_EPISODE_STEPS:
-            raise ValueError(f"an episode did not end in {MAX_EPISODE_STEPS:,} steps; set max_episode_steps")
-        began = time.thread_time()
+            raise ValueError(TOO_LONG)
+        began = time.perf_counter()
         actions, state = agent.predict(observations, state, starts)
-        seconds += time.thread_time() - began
+        seconds += time.perf_counter() - began
         if trace:
             traces.append(info_numbers(trace(state)))
         observations, rewards, terminated, truncated, info = envs.step(actions)
         starts = terminated | truncated
         if not agent.batched:
-            began = time.thread_time()
+            began = time.perf_counter()
             agent.observe(rewards, observations, starts)
-            seconds += time.thread_time() - began
+            seconds += time.perf_counter() - began
         rows.append((running, rewards))
         infos.append(info_numbers(info, batch=not isinstance(envs, Solo), extremes=traced))
         running = running & ~starts

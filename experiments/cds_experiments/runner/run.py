@@ -14,12 +14,16 @@ import gymnasium as gym
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from cds_agents.adapters import as_agent
+from cds_agents import AGENTS
 from cds_agents.agent import Agent
+from cds_experiments.runner.imports import agent_for
 from cds_experiments.runner.jobs import Job, source_for
 from cds_experiments.runner.records import MAIN, Record
-from cds_experiments.runner.scoring import Oracle, Scorer, summarise
+from cds_experiments.runner.scoring import Columns, Oracle, Scorer, summarise
 from cds_experiments.runner.trainer import Trainer, curve_steps
+from cds_experiments.runner.training_log import TrainingLog
+from cds_experiments.runner.workers import Tell
+from cds_gym.spec import Problem
 
 # Stable-Baselines3 draws from global generators, so runs on threads of one worker would disturb each other.
 _ONE_AT_A_TIME = threading.Lock()
@@ -37,54 +41,70 @@ def isolated(seed: int) -> Iterator[None]:
         yield
 
 
-def run_job(job: Job) -> tuple[Record, bytes | None]:
+def run_job(job: Job, tell: Tell) -> tuple[Record, bytes | None]:
     """Train and score. Returns the record, and the saved agent's file if the agent can be saved."""
     if ":" not in job.env.id:  # a module that the id names registers it itself
         gym.registry.setdefault(job.registration.id, job.registration)
-    agent_class, steps = as_agent(job.agent_class), job.agent.steps or 0
-    source = source_for(job.env, agent_class)
+    agent_class, budget = agent_for(job.agent_class, job.agent.settings), job.agent.steps or 0
     curve: list[dict[str, float]] = []
-    began, scoring_seconds = time.perf_counter(), 0.0
+    scoring_seconds = 0.0
 
     def score_point() -> None:
         nonlocal scoring_seconds
         paused = time.perf_counter()
-        scores = scorer.score(agent, None if agent.batched and source.native else job.curve_episodes)
-        curve.append({"steps": trainer.steps, "episodes": len(scores["return"]), **summarise(scores)})
+        curve.append(_point(scorer.score(agent, None if cheap else job.curve_episodes), log.steps))
+        log.hold(_tagged(curve[-1], scorer))
         scoring_seconds += time.perf_counter() - paused
 
     with isolated(job.seed):
+        began, log = time.perf_counter(), TrainingLog(budget, tell)
         scorer = _scorer(job, agent_class, MAIN)
+        cheap = agent_class.batched and scorer.player.source.native
+        points = curve_steps(budget, dense=cheap) if job.curve_episodes else []
+        trainer = Trainer(scorer.player.source, job.seed, None, points, score_point, log)
         scoring_seconds += time.perf_counter() - began
-        agent = agent_class(scorer.player.solo.env, job.seed, **job.agent.settings)
-        trainer = Trainer(
-            source, job.seed, agent, curve_steps(steps) if job.curve_episodes else [], score_point
-        )
-        if steps:
-            agent.learn(trainer, steps)
+        with trainer.lent() as training:
+            agent = agent_class(Problem.of(scorer.player.solo.env), job.seed, **job.agent.settings)
+            trainer.agent = agent
+            if budget:
+                agent.learn(training, budget)
     trained = time.perf_counter()
-    agent, saved = _saved_and_loaded(agent, learned=trainer.steps > 0)
+    log.send()
+    # A user's `learn` that took nothing from `training` has learned from something else.
+    uncounted = trainer.bypassed or (job.trains and not log.steps and job.agent.name not in AGENTS)
+    agent, saved = _saved_and_loaded(agent, learned=uncounted or log.steps > 0)
     episodes = {}
     for variant in (MAIN, *job.env.variants):
         with isolated(job.seed):
-            episodes[variant] = (scorer if variant == MAIN else _scorer(job, agent_class, variant)).score(
-                agent
-            )
+            own = scorer if variant == MAIN else _scorer(job, agent_class, variant)
+            episodes[variant] = own.score(agent)
     with isolated(job.seed):
         example, decision_seconds = scorer.example(agent)
-    last = {"steps": trainer.steps, "episodes": len(scorer.seeds), **summarise(episodes[MAIN])}
+    last = max(budget, log.steps) if uncounted else log.steps
+    curve = [*(point for point in curve if point["steps"] < last), _point(episodes[MAIN], last)]
+    for step in sorted({last, max(last, budget)}):  # an agent that stops early shows as a level line
+        for tag, value in _tagged(curve[-1], scorer).items():
+            log.add(tag, value, step)
     facts = {
-        "train_steps": trainer.steps,
+        "train_steps": np.nan if uncounted else log.steps,
         "decision_us": decision_seconds * 1e6,
-        "env_seconds": trainer.env_seconds,
-        "learner_seconds": trained - began - scoring_seconds - trainer.env_seconds,
+        "env_seconds": log.env_seconds,
+        "learner_seconds": trained - began - scoring_seconds - log.env_seconds,
         "evaluation_seconds": scoring_seconds + time.perf_counter() - trained,
     }
-    points = [point for point in curve if point["steps"] < trainer.steps] + [last]
-    logged = {tag: np.array(rows) for tag, rows in trainer.records.items()}
+    logged = {tag: np.array(rows) for tag, rows in log.scalars.items()}
     return Record(
-        job.identity, job.seed, facts, points, episodes, example, logged, list(scorer.counters)
+        job.identity, job.seed, facts, curve, episodes, example, logged, list(scorer.counters)
     ), saved
+
+
+def _point(scores: Columns, steps: int) -> dict[str, float]:
+    return {"steps": steps, "episodes": len(scores["return"]), **summarise(scores)}
+
+
+def _tagged(point: dict[str, float], scorer: Scorer) -> dict[str, float]:
+    names = [name for name in point if name not in ("steps", "episodes", "oracle_return")]
+    return {f"{'own' if name in scorer.counters else 'eval'}/{name}": point[name] for name in names}
 
 
 def _scorer(job: Job, agent_class: type[Agent], variant: str) -> Scorer:

@@ -106,6 +106,10 @@ class Experiment:
         names = {env.title} | ({env.id} - labels)
         return [agent for agent in self.agents if not agent.environments or names & set(agent.environments)]
 
+    def seeds_of(self, agent: AgentSpec) -> range:
+        """The seeds of an agent's runs."""
+        return range(self.first_seed, self.first_seed + self.count("seeds", agent))
+
     def count(self, name: str, agent: AgentSpec) -> int:
         """An agent's `steps`, `seeds` or `test_episodes`."""
         own = getattr(agent, name)

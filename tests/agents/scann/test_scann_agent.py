@@ -92,7 +92,9 @@ def test_it_learns_cartpole_and_logs_its_graph(tmp_path):
     agent, trainer = trained("CartPole-v1", 40_000)
     assert mean_return(agent, "CartPole-v1") > 150
     assert trainer.steps == 40_000
-    assert all(trainer.records[f"scann/{tag}"][-1][1] > 0 for tag in ("cliques_2", "betti_1", "waiting"))
+    assert all(
+        trainer.log.scalars[f"own/scann/{tag}"][-1][1] > 0 for tag in ("cliques_2", "betti_1", "waiting")
+    )
 
     agent.save(tmp_path / "agent.npz")
     twin = ScannAgent.load(tmp_path / "agent.npz", agent.problem)

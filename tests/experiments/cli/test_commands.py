@@ -50,10 +50,10 @@ def test_compare_ends_with_the_table_the_report_and_tensorboard(cli):
         "compare", "CartPole-v1", "--agents", "fixed, mine:Leaner", "--settings", "tuned.toml", *QUICK
     )
     (folder,) = Path("runs").iterdir()
-    *_, report, board = printed.splitlines()
+    first, *_, report, board = printed.splitlines()
     assert code == 0 and re.search(r"mine:Leaner +1 +3 +100 ", printed)
     assert report.split()[-1] == str(folder / "report.html")
-    assert board.endswith(f"--logdir {folder / 'tensorboard'} --host 127.0.0.1")
+    assert first == board and board.endswith(f"--logdir {folder / 'tensorboard'} --host 127.0.0.1")
     assert {"agent", "seed", "train_steps", "mean_return", "oracle_share"} <= {
         *pd.read_csv(folder / "results.csv")
     }
@@ -152,6 +152,8 @@ def test_list_shows_every_environment_and_agent(cli):
         (["--episodes", str(10**12)], "test_episodes must be a whole number from 1 to 100,000"),
         (["--jobs", "0"], "jobs must be a whole number from 1"),
         (["--set", "scenario"], "must be KEY=VALUE"),
+        (["--set", "link={spans=2}", "--set", "link.spans=3"], "link.spans is set twice, to 2 and to 3"),
+        (["--agents", "pop", "--agents", "random", "--steps", "1e3"], "no agent 'pop'"),
         (["--set", "scenario=moon"], "scenario must be one of"),
         (["--set", "outage_cost=nan"], "cannot be stored"),
         (["CartPole-v1", "--set", "colour=red"], "colour"),
@@ -229,6 +231,30 @@ def test_set_reads_values_as_toml_or_else_as_text():
         "h": "3",
     }
     assert parse_settings(pairs) == expected | {"i": "my é=1.csv"}
+
+
+@pytest.mark.parametrize(
+    ("pairs", "value"),
+    [
+        (["a=.5"], 0.5),
+        (["a=-.5e-1"], -0.05),
+        (["a=5."], 5.0),
+        (["a=1e3"], 1000),
+        (["a=2.5E3"], 2500),
+        (["a=[.1, 2.]"], [0.1, 2.0]),
+        (["a={b=.5, c=True, d='.5 True'}"], {"b": 0.5, "c": True, "d": ".5 True"}),
+        (["a=.5.csv"], ".5.csv"),
+        (["a=007"], "007"),
+        (["a={b=1}", "a={c={d=2}}", "a.c.e=3", "a.b=1"], {"b": 1, "c": {"d": 2, "e": 3}}),
+    ],
+)
+def test_set_reads_numbers_as_people_write_them_and_merges_tables(pairs, value):
+    assert repr(parse_settings(pairs)) == repr({"a": value})
+
+
+def test_every_command_finds_modules_in_the_current_folder(cli):
+    error, _ = cli("calibrate", "NGNLE-v0", "--set", "channel=mine:np")
+    assert "channel must be" in error and Path("imported").exists()
 
 
 def test_a_name_that_the_output_cannot_encode_is_escaped(tmp_path):

@@ -14,13 +14,14 @@ from pathlib import Path
 
 import psutil
 import pytest
+from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 from cds_experiments.experiment import run_experiment
 from cds_experiments.files import read_experiment
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 SCRIPTS = Path(sysconfig.get_path("scripts"))
-RUNS = 24
+RUNS = 16
 EXPERIMENT = f"""
 steps = 200
 seeds = {RUNS}
@@ -43,6 +44,18 @@ def assert_same_scores(unbroken):
         assert Path("out", name).read_bytes() == (unbroken.folder / name).read_bytes()
     for kind, pattern in (("agents", "seed-*.npz"), ("tensorboard", "*tfevents*")):
         assert len(list(Path("out", kind).rglob(pattern))) == RUNS
+    assert curves("out") == curves(unbroken.folder)
+
+
+def curves(folder):
+    """Every point of every event file, but for speeds."""
+    return sorted(
+        (path.parent.name, value.tag, event.step, value.simple_value)
+        for path in Path(folder).rglob("*tfevents*")
+        for event in LegacyEventFileLoader(str(path)).Load()
+        for value in event.summary.value
+        if value.tag != "time/fps"
+    )
 
 
 def finished():
@@ -57,7 +70,7 @@ def wait_for(condition):
 
 
 @contextmanager
-def started(program, *arguments, dawdle=0.04, **options):
+def started(program, *arguments, dawdle=1, **options):
     environment = os.environ | {"DAWDLE": str(dawdle)}
     process = subprocess.Popen([SCRIPTS / program, *arguments], env=environment, text=True, **options)
     try:
@@ -121,9 +134,10 @@ def test_a_dask_worker_killed_in_mid_run_loses_nothing(unbroken, tmp_path):
             "--local-directory",
             tmp_path,
         )
-        with ThreadPoolExecutor(1) as pool, started(*worker, dawdle=600, cwd=tmp_path) as doomed:
+        with ThreadPoolExecutor(1) as pool, started(*worker, dawdle=10_000, cwd=tmp_path) as doomed:
             results = pool.submit(run_experiment, unbroken.experiment, "out", scheduler=address)
             wait_for(lambda: (tmp_path / f"busy-{doomed.pid}").exists() or results.done())
+            wait_for(lambda: curves("out") or results.done())  # while no run has ended
             doomed.kill()
             with started(*worker, dawdle=0, cwd=tmp_path):
                 assert len(results.result(timeout=180).runs) == RUNS

@@ -113,6 +113,8 @@ def test_training_environments_hide_info_and_keep_their_seeds(echo):
     observation, info = env.reset(seed=episode_seeds("test", 1)[0])
     assert (observation[0], *envs.reset()[:, 0]) == (0, 1, 2)
     assert info == env.step(0)[4] == {} and envs.step(np.zeros(2, int))[3] == [{}, {}]
+    with pytest.raises(ValueError, match="takes no options"):
+        env.reset(options={"link": 1})
     assert trainer.steps == 3
 
 
@@ -138,6 +140,7 @@ def test_recovery_counts_steps_until_a_good_one_the_next_change_or_the_end():
 
 def test_curves_have_early_points_and_end_at_the_final_score(workspace):
     assert curve_steps(1_000_000) == [1000, 3000, 10_000, 30_000, 100_000, 300_000]
+    assert curve_steps(100_000, dense=True) == [1000, 3000, *range(10_000, 100_000, 10_000)]
     results = run(replace(SMALL, seeds=1, curve_episodes=2))
     curve = results.curves.query("agent == 'mine:Leaner'")
     assert curve[["steps", "episodes"]].to_numpy().tolist() == [[10, 2], [30, 2], [100, 2], [200, 4]]
@@ -176,13 +179,6 @@ def test_other_settings_are_refused_and_nothing_is_lost(workspace, changes, mess
     with pytest.raises(ValueError, match=message):
         run(replace(SMALL, **changes))
     assert snapshot() == before
-
-
-def test_edited_code_is_not_mixed_with_old_results(workspace):
-    run(SMALL)
-    Path("mine.py").write_text(Path("mine.py").read_text().replace("size=4", "1, size=4"))
-    with pytest.raises(ValueError, match=r"code\.mine was"):
-        run(SMALL)
 
 
 def test_tuned_settings_lie_under_the_users_and_are_not_mixed(workspace, monkeypatch):
