@@ -125,7 +125,7 @@ class Tuned:
             f"{predicted:.4g}. Runs from fresh seeds give {confirmed:.4g}{error}."
         ]
         if self.levels != best:
-            lead = paired_difference(self.scores[self.levels], self.scores[best])
+            lead = paired_difference(self.scores[self.levels], self.scores[best], len(self.study.design))
             clearly = "clearly" if lead.low > 0 or lead.high < 0 else "but not clearly so"
             findings.append(
                 f"The best trial, {settings_text(factors, self.levels)}, confirms better, {clearly}: it "
