@@ -91,6 +91,22 @@ def test_it_backs_off_one_step_after_a_failed_block():
     assert [rate for rate, _, _ in toy.trail[2:]] == [236, 232]
 
 
+def percept(index, spread, decoded=True):
+    return Percept(index, 0, decoded, 1e-4, 2e-4, 4e-4, spread, 0.99)
+
+
+def test_a_spread_that_fell_as_the_rate_rose_promises_nothing():
+    executive = Executive(RULES)
+    assert [executive.decide(percept(*at)) for at in ((20, 1.0), (21, 0.9))] == [HOLD + 1] * 2
+
+
+def test_a_failed_rate_is_tried_once_more_and_then_left():
+    executive = Executive(RULES)
+    cycles = [(20, 1), (21, 1), (22, 1, False), (21, 1), (22, 1, False), (21, 1)]
+    actions = [executive.decide(percept(*at)) for at in cycles]
+    assert actions == [HOLD + 1, HOLD + 1, HOLD - 1, HOLD + 1, HOLD - 1, RAISE_FOCUS]
+
+
 def test_a_level_that_does_not_pay_its_price_is_given_up():
     assert Toy((236, 244), price=0.2).run(15) == (236, 0, Mode.STEADY)
 

@@ -46,6 +46,13 @@ def test_among_six_equal_agents_any_false_claim_is_as_rare_as_between_two():
     assert np.mean([any(lead.low > 0 for lead in one.differences.values()) for one in rankings]) > 0.2
 
 
+def test_sure_leads_do_not_raise_the_bar_for_a_closer_one():
+    base = np.arange(6.0)
+    scores = {"first": np.add(base, [1, 2, 3, 0, 1, 4]), "second": base, "last": base - 100}
+    assert 0.05 / 3 < stats.ttest_rel(scores["first"], base).pvalue < 0.05
+    assert Ranking(scores).beaten_by("first") == ["second", "last"]
+
+
 def test_without_seeds_it_is_the_paired_t_test():
     first, second = np.random.default_rng(0).normal(size=(2, 12))
     expected = stats.ttest_rel(first, second)
