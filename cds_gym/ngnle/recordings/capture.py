@@ -17,6 +17,7 @@ _LABEL_WORD = re.compile(r"(?i)(?<![a-z])(sent|labels?|situations?|true|truth|tx
 class Capture:
     """A row for each symbol, in time order."""
 
+    source: str  # which columns were read, in words
     labels: tuple[Label, ...]  # numbers in rising order, then names in alphabetical order
     sent: np.ndarray  # uint8 [rows]: positions in `labels`
     received: np.ndarray  # float32 or complex64 [rows, samples a symbol × dimension]
@@ -62,7 +63,8 @@ def read_capture(recording: Recording) -> Capture:
         )
     first_symbol, sent, received = alignment.apply(sent, samples)
     _refuse_copies(sent, received, observed, asked=bool(recording.observed))
-    return Capture(labels, sent, received, rates, rate.name if rate else "", alignment, first_symbol)
+    source = f"Sent: {' and '.join(map(str, sent_columns))}. Received: {' and '.join(map(str, observed))}."
+    return Capture(source, labels, sent, received, rates, rate.name if rate else "", alignment, first_symbol)
 
 
 def _rates(recording: Recording, column: Column | None) -> np.ndarray | None:

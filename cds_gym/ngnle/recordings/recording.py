@@ -112,8 +112,7 @@ class Recording:
 
     def _places(self, role: str) -> list[tuple[Any, str | None]]:
         """The file of each of a role's columns, and its name if that was given."""
-        places = [(given, _FILE.fullmatch(given)) for given in getattr(self, role)]
-        return [(at[1], at[2]) if at else (self.path, given) for given, at in places] or [(self.path, None)]
+        return [split_place(at) or (self.path, at) for at in getattr(self, role)] or [(self.path, None)]
 
     def _read(self, path: Path) -> list[Column]:
         given = [name for role in _OF_LABS for _, name in self._places(role) if name] + [str(self.rate)]
@@ -148,6 +147,11 @@ class Recording:
         alike = len({(column.file, _plain(column.name)) for column in columns}) < len(columns)
         if alike or not (asked or pair or vector) or (role == "situation" and len(columns) > 2):
             raise _unclear(columns, f"several columns could be {role!r}", role)
+
+
+def split_place(place: str) -> tuple[str, str | None] | None:
+    """The parts of "FILE[:NAME]", or None if it names no file."""
+    return (match[1], match[2]) if (match := _FILE.fullmatch(place)) else None
 
 
 def _find(role: str, name: str | None, columns: list[Column], rate: Column | None) -> list[Column]:

@@ -16,6 +16,7 @@ COMMANDS = {
     "evaluate": "evaluate:evaluate",
     "tune": "tune:tune",
     "calibrate": "calibrate:calibrate",
+    "decode": "decode:decode",
     "bench": "bench:bench",
 }
 REPRODUCTIONS = {name: f"reproduce:{name}" for name in ("fiber", "radio", "learning", "scann")}
