@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any, Protocol
 
 import gymnasium as gym
+from gymnasium.vector import AutoresetMode, VectorEnv
 
 if TYPE_CHECKING:
     from stable_baselines3.common.vec_env import VecEnv
@@ -20,6 +21,11 @@ class Training(Protocol):
 
     def make_vec(self, count: int) -> "VecEnv":
         """`count` seeded environments behind Stable-Baselines3's `VecEnv`, natively batched if possible."""
+
+    def make_vector_env(
+        self, count: int, autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP
+    ) -> VectorEnv:
+        """`count` seeded environments as a Gymnasium vector environment. Autoresets count as no step."""
 
     def play(self, agent: Any, steps: int) -> None:
         """Let `agent` act and observe for `steps` steps, for agents that learn as they act.

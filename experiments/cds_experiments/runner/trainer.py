@@ -16,7 +16,7 @@ from cds_experiments.runner.environments import RUN_SEEDS, EnvSource, run_seeds
 from cds_experiments.runner.rollout import Player, Solo
 from cds_experiments.runner.training_envs import CountedBatch, CountedEnv, SealedBatch, SealedEnv
 from cds_experiments.runner.training_log import TrainingLog
-from cds_gym._support.checks import whole
+from cds_gym._support.checks import one_of, whole
 
 if TYPE_CHECKING:
     from stable_baselines3.common.vec_env import VecEnv
@@ -97,10 +97,13 @@ class Trainer:
     def make_vec(self, count: int) -> "VecEnv":
         from cds_gym.sb3 import SB3VecEnv
 
-        return SB3VecEnv(self._make_batch(count, AutoresetMode.SAME_STEP), keep_info=False)
+        return SB3VecEnv(self.make_vector_env(count, AutoresetMode.SAME_STEP), keep_info=False)
 
-    def _make_batch(self, count: int, mode: AutoresetMode) -> VectorEnv:
-        seeds = self._take_seeds(count)
+    def make_vector_env(
+        self, count: int, autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP
+    ) -> VectorEnv:
+        mode, seeds = AutoresetMode(autoreset_mode), self._take_seeds(count)
+        one_of("autoreset_mode", mode.value, ("NextStep", "SameStep"))
         return SealedBatch(CountedBatch(self.source.make_batch("train", count, mode), self.log, seeds))
 
     def play(self, agent: Agent, steps: int) -> None:
