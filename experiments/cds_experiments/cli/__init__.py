@@ -14,6 +14,7 @@ COMMANDS = {
     "compare": "compare:compare",
     "run": "run:run",
     "evaluate": "evaluate:evaluate",
+    "collect": "collect:collect",
     "tune": "tune:tune",
     "calibrate": "calibrate:calibrate",
     "decode": "decode:decode",

@@ -7,6 +7,10 @@ import typer
 
 from cds_experiments.cli.run import Jobs
 
+Allowed = Annotated[
+    list[str] | None,
+    typer.Option("--import", metavar="MODULE:NAME", help="Code that the stored runs may use; repeatable."),
+]
 FORMATS = {"stored return": ".2f", "return": ".2f", "change": "+.1%", "stored share": ".3f", "share": ".3f"}
 
 
@@ -28,12 +32,7 @@ def evaluate(
     environments: Annotated[
         list[str] | None, typer.Option("--env", help="Only this label; repeatable.")
     ] = None,
-    allowed: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--import", metavar="MODULE:NAME", help="Code that the stored runs may use; repeatable."
-        ),
-    ] = None,
+    allowed: Allowed = None,
     jobs: Jobs = None,
 ) -> None:
     """Replay saved agents on the same test episodes, with other settings, beside their stored scores."""

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cds_agents import AGENTS
+from cds_agents.agent import Agent
 from cds_experiments.analysis import interval
 from cds_experiments.runner.environments import EnvSource, forms_for
 from cds_experiments.runner.folder import read_settings
@@ -37,6 +38,16 @@ class Replay:
     saved: Path
     settings: dict[str, Any]
     episodes: int
+    edited: str = ""  # the files and code that have changed since the run
+
+    def load(self) -> tuple[Agent, EnvSource]:
+        """The agent, and the form of the environment that it plays."""
+        identity = self.record.identity
+        agent_class = agent_for(self.agent_class, identity["settings"])
+        source = EnvSource(identity["env"]["id"], self.settings, forms_for(agent_class))
+        with source.make(identity["split"]) as env:
+            problem = Problem.of(env)
+        return agent_class.load(self.saved, problem), source
 
 
 def replay(
@@ -55,6 +66,31 @@ def replay(
     `module:name` is imported only if `allowed`, `agents` or `changes` names it too. The column `edited`
     names the files and code that have changed since the run.
     """
+    replays = saved_runs(folder, changes, episodes, agents, environments, seeds, allowed)
+    frames = []
+    for one, outcome in track(finish(_score, replays, jobs=jobs), "replays", len(replays)):
+        record = one.record
+        if isinstance(outcome, Failure):
+            raise ValueError(f"{record.agent} on {record.env}, seed {record.seed}: {outcome.reason}")
+        stored = {
+            f"stored_{name}": record.episodes[MAIN][name][: one.episodes]
+            for name in ("return", "oracle_return")
+        }
+        keys = {"env": record.env, "agent": record.agent, "seed": record.seed, "episode": range(one.episodes)}
+        frames.append(pd.DataFrame(keys | stored | outcome | {"seeded": record.seeded, "edited": one.edited}))
+    return pd.concat(frames).sort_values(["env", "agent", "seed", "episode"], ignore_index=True)
+
+
+def saved_runs(
+    folder: str | Path,
+    changes: Mapping[str, Any] | None = None,
+    episodes: int | None = None,
+    agents: Collection[str] = (),
+    environments: Collection[str] = (),
+    seeds: int | None = None,
+    allowed: Collection[str] = (),
+) -> list[Replay]:
+    """The chosen runs in `folder`, ready to play again. The arguments are those of `replay`."""
     folder, changes = Path(folder), dict(changes or {})
     read_settings(folder, KIND)
     records = load_records(folder)
@@ -68,29 +104,15 @@ def replay(
     if not records:
         raise ValueError(f"{folder} holds no finished run")
     named = {*allowed, *agents, *code_names(changes)}
-    replays = [_prepare(folder, record, changes, episodes, named) for record in records]
-    edits = {
-        key: _edits(one, changes) for key, one in {(o.record.env, o.record.agent): o for o in replays}.items()
-    }
-    for (env, agent), names in edits.items():
-        if names:
-            log.warning("Changed since %s ran on %s: %s", agent, env, names)
-    frames = []
-    for one, outcome in track(finish(_score, replays, jobs=jobs), "replays", len(replays)):
-        record = one.record
-        if isinstance(outcome, Failure):
-            raise ValueError(f"{record.agent} on {record.env}, seed {record.seed}: {outcome.reason}")
-        stored = {
-            f"stored_{name}": record.episodes[MAIN][name][: one.episodes]
-            for name in ("return", "oracle_return")
-        }
-        keys = {"env": record.env, "agent": record.agent, "seed": record.seed, "episode": range(one.episodes)}
-        frames.append(
-            pd.DataFrame(
-                keys | stored | outcome | {"seeded": record.seeded, "edited": edits[record.env, record.agent]}
-            )
-        )
-    return pd.concat(frames).sort_values(["env", "agent", "seed", "episode"], ignore_index=True)
+    replays, edits = [], {}
+    for record in records:
+        one, key = _prepare(folder, record, changes, episodes, named), (record.env, record.agent)
+        if key not in edits:
+            edits[key] = _edits(one, changes)
+            if edits[key]:
+                log.warning("Changed since %s ran on %s: %s", record.agent, record.env, edits[key])
+        replays.append(replace(one, edited=edits[key]))
+    return replays
 
 
 def compare_with_stored(episodes: pd.DataFrame) -> pd.DataFrame:
@@ -157,9 +179,7 @@ def _edits(one: Replay, changes: dict[str, Any]) -> str:
 
 
 def _score(one: Replay, _: Tell) -> Columns:
-    agent_class, identity = agent_for(one.agent_class, one.record.identity["settings"]), one.record.identity
-    source = EnvSource(identity["env"]["id"], one.settings, forms_for(agent_class))
-    scorer = Scorer(source, one.episodes, identity["split"])
-    agent = agent_class.load(one.saved, Problem.of(scorer.player.solo.env))
+    agent, source = one.load()
+    scorer = Scorer(source, one.episodes, one.record.identity["split"])
     with isolated(one.record.seed):
         return scorer.score(agent)

@@ -85,16 +85,17 @@ class Player:
                 self._batches[len(group)] = self.source.make_batch(
                     self.split, len(group), AutoresetMode.NEXT_STEP
                 )
-            yield _play(copy.copy(agent), self._batches[len(group)], group, traced=False)
+            yield play_together(copy.copy(agent), self._batches[len(group)], group, traced=False)
 
     def play_alone(self, agent: Agent, seed: int, traced: bool = False) -> Rollout:
         """One episode. What the agent learns in it is thrown away."""
         agent = copy.copy(agent) if agent.batched else copy.deepcopy(agent)
         with self.solo.serving(agent):
-            return _play(agent, self.solo, [seed], traced)
+            return play_together(agent, self.solo, [seed], traced)
 
 
-def _play(agent: Agent, envs: Any, seeds: list[int], traced: bool) -> Rollout:
+def play_together(agent: Agent, envs: Any, seeds: list[int], traced: bool) -> Rollout:
+    """An episode from each seed, on a `Solo` or a batch with next-step autoreset."""
     trace = getattr(agent, "trace", None) if traced else None
     counted = dict(agent.counters())
     observations, _ = envs.reset(seed=seeds)
