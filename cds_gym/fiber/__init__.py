@@ -1,6 +1,8 @@
 """The fibre link: OFDM over split-step propagation. docs/fiber-link.md is its manual."""
 
+from cds_gym.fiber.formats import Format
 from cds_gym.fiber.link import Link, Span
+from cds_gym.fiber.metrics import gmi, quality
 from cds_gym.fiber.noise import best_power_dbm, noise_terms
 from cds_gym.fiber.qam import CONSTELLATION, bit_error_rate, bit_errors, nearest_symbol, q_factor_db
 from cds_gym.fiber.solver.propagation import backpropagate, propagate
@@ -9,6 +11,7 @@ from cds_gym.fiber.waveform import transmit
 
 __all__ = [
     "CONSTELLATION",
+    "Format",
     "Link",
     "Span",
     "backpropagate",
@@ -16,10 +19,12 @@ __all__ = [
     "bit_error_rate",
     "bit_errors",
     "dispersion_memory",
+    "gmi",
     "nearest_symbol",
     "noise_terms",
     "propagate",
     "q_factor_db",
+    "quality",
     "transmit",
     "transmit_symbol_level",
 ]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 from cds_gym._support.checks import number, whole
 
@@ -59,6 +59,11 @@ class Span:
         """The noise density that the amplifier adds in one polarisation: (G·F − 1)·hν/2."""
         gain_times_figure = 10 ** ((self.length_km * self.loss_db_per_km + self.noise_figure_db) / 10)
         return (gain_times_figure - 1) * PLANCK_J_S * LIGHT_M_PER_S / (self.wavelength_nm * 1e-9) / 2
+
+    def at(self, carrier_thz: float) -> "Span":
+        """The same span, as a field around another carrier meets it."""
+        beta2 = self.beta2_ps2_per_km + 2 * math.pi * (carrier_thz - self.carrier_thz) * self.beta3_ps3_per_km
+        return replace(self, beta2_ps2_per_km=beta2, wavelength_nm=LIGHT_M_PER_S / carrier_thz * 1e-3)
 
     def effective_km(self, km: float) -> float:
         """The length of lossless fibre that has the Kerr effect of the first `km`."""

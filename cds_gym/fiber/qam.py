@@ -3,12 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-BITS_PER_SYMBOL = 4
-SYMBOL_ENERGY = 10.0
+from cds_gym.fiber.formats import Format
 
-_LEVELS = np.array([-3, -1, 3, 1])  # of the bit pairs 00, 01, 10 and 11
-CONSTELLATION = (_LEVELS[:, None] + 1j * _LEVELS).ravel().astype(np.complex64)
-CONSTELLATION.flags.writeable = False
+BITS_PER_SYMBOL = Format("16qam").bits
+CONSTELLATION = Format("16qam").points
+SYMBOL_ENERGY = 10.0
 
 
 def nearest_symbol(received: ArrayLike) -> np.ndarray:

@@ -1,4 +1,14 @@
 """Benchmarks. A group is a module here whose `cases(quick)` yields a `Row` for each measurement."""
 
-DEFAULT_GROUPS = ("propagation", "gpu", "envs", "perceptors", "cells", "agents", "training", "commands")
+DEFAULT_GROUPS = (
+    "propagation",
+    "gpu",
+    "wdm",
+    "envs",
+    "perceptors",
+    "cells",
+    "agents",
+    "training",
+    "commands",
+)
 GROUPS = (*DEFAULT_GROUPS, "reproductions")

@@ -1,8 +1,9 @@
-"""Other libraries' split-step solvers, set up for our spans. Each function returns the call to time."""
+"""Other libraries' solvers, set up for our spans. Each function returns the call to time."""
 
 import logging
 import math
 from collections.abc import Callable, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -106,5 +107,48 @@ def sionna(
             for stage in stages:
                 values = stage(values)
         return values.conj_physical().cpu().numpy()
+
+    return solve
+
+
+def gnpy(
+    spans: Sequence[Span], frequencies_thz: np.ndarray, rates_gbd: np.ndarray, powers_dbm: np.ndarray
+) -> Solver:
+    """The SNRs in dB after GNPy's fibres and amplifiers, which are built beforehand."""
+    with np.printoptions():  # which its import changes
+        from gnpy.core.elements import Edfa, Fiber
+        from gnpy.core.info import create_arbitrary_spectral_information
+        from gnpy.core.parameters import EdfaParams
+
+    elements = []
+    for span in spans:
+        dispersion = (
+            -2e-27 * math.pi * LIGHT_M_PER_S * span.beta2_ps2_per_km / (span.wavelength_nm * 1e-9) ** 2
+        )
+        fibre = {"length": span.length_km, "length_units": "km", "loss_coef": span.loss_db_per_km}
+        fibre |= {
+            "dispersion": dispersion,
+            "gamma": span.gamma_per_w_km / 1e3,
+            "pmd_coef": 0,
+            "con_in": 0,
+            "con_out": 0,
+        }
+        amplifier = {
+            "type_def": "fixed_gain",
+            "nf_model": SimpleNamespace(nf0=span.noise_figure_db),
+            "dgt": [1, 1],
+        }
+        amplifier |= {"f_min": 190e12, "f_max": 197e12, "gain_min": 0, "gain_flatmax": 50, "p_max": 40}
+        gain = {"gain_target": span.length_km * span.loss_db_per_km, "tilt_target": 0, "out_voa": 0}
+        elements += [Fiber(uid="fibre", params=fibre)]
+        elements[-1].ref_pch_in_dbm = 0
+        elements += [Edfa(uid="amplifier", params=EdfaParams.default_values | amplifier, operational=gain)]
+    hertz, baud, watts = frequencies_thz * 1e12, rates_gbd * 1e9, 1e-3 * 10 ** (powers_dbm / 10)
+
+    def solve() -> np.ndarray:
+        comb = create_arbitrary_spectral_information(hertz, watts, baud, tx_osnr=100, slot_width=baud)
+        for element in elements:
+            comb = element(comb)
+        return comb.gsnr_db
 
     return solve

@@ -20,7 +20,7 @@ COMMANDS = {
     "decode": "decode:decode",
     "bench": "bench:bench",
 }
-REPRODUCTIONS = {name: f"reproduce:{name}" for name in ("fiber", "radio", "learning", "scann")}
+REPRODUCTIONS = {name: f"reproduce:{name}" for name in ("fiber", "radio", "learning", "scann", "wdm")}
 
 
 def _group(summary: str, commands: dict[str, str]) -> typer.Typer:
@@ -33,7 +33,7 @@ def _group(summary: str, commands: dict[str, str]) -> typer.Typer:
 
 
 app = _group("Gymnasium environments for adaptive links: train, compare and report.", COMMANDS)
-app.add_typer(_group("Reproduce one of the papers.", REPRODUCTIONS), name="reproduce")
+app.add_typer(_group("Reproduce one of the papers, or the WDM study.", REPRODUCTIONS), name="reproduce")
 
 
 def main() -> None:

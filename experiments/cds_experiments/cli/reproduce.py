@@ -1,4 +1,4 @@
-"""`cds-gym reproduce`: a command for each paper."""
+"""`cds-gym reproduce`: a command for each paper, and the WDM study."""
 
 from pathlib import Path
 from typing import Annotated
@@ -65,6 +65,17 @@ def scann(
     from cds_experiments.reproduce.scann.report import FULL, QUICK, reproduce
 
     _show(*reproduce(_folder(out, "scann"), QUICK if quick else FULL))
+
+
+def wdm(
+    out: Out = None,
+    quick: Annotated[bool, typer.Option("--quick", help="32 GBd in place of 64, and fewer runs.")] = False,
+) -> None:
+    """Five channels over ten spans: split step against the Gaussian-noise model, and what receivers gain."""
+    from cds_experiments.reproduce.wdm.report import reproduce
+    from cds_experiments.reproduce.wdm.study import FULL, QUICK
+
+    _show(*reproduce(_folder(out, "wdm"), QUICK if quick else FULL))
 
 
 def _folder(out: Path | None, name: str) -> Path:
