@@ -99,9 +99,8 @@ class Scorer:
             best = np.full(rollout.rewards.shape, np.inf)
             for episode, rewards in enumerate(self.oracle.rewards[episodes]):
                 best[: len(rewards), episode] = rewards[: len(best)]
-            good = rollout.rewards >= np.minimum(
-                RECOVERED * best, (2 - RECOVERED) * best
-            )  # `best` may be a loss
+            costs = self.oracle.returns[episodes] < 0  # a cost may exceed the oracle's by as much
+            good = rollout.rewards >= np.where(costs, 2 - RECOVERED, RECOVERED) * best
             counts = recovery(rollout.info[task.change.key] > 0, good, rollout.running)
             columns |= dict(zip(recovery_columns(task), counts, strict=True))
         for name, growth in rollout.counters.items():
