@@ -133,7 +133,7 @@ def gnpy(
             "con_in": 0,
             "con_out": 0,
         }
-        amplifier = {
+        amplifier: dict[str, Any] = {
             "type_def": "fixed_gain",
             "nf_model": SimpleNamespace(nf0=span.noise_figure_db),
             "dgt": [1, 1],
