@@ -44,7 +44,7 @@ MAY_IMPORT = {
     "cds_gym.control": [*SHARED, "cds_gym.perception"],
     "cds_gym.fiber.solver": under("cds_gym", "_support fiber.link"),
     "cds_gym.fiber": [*SHARED, "cds_gym.control"],
-    "cds_gym.wdm": under("cds_gym", "_support fiber"),
+    "cds_gym.wdm": [*SHARED, "cds_gym.fiber"],
     "cds_gym.ngnle": [*SHARED, *under("cds_gym", "control perception")],
     "cds_gym.radio": SHARED,
     "cds_gym.selection": SHARED,

@@ -7,16 +7,26 @@ channel; `simulate` does all three. `gsnr_db` predicts the same SNRs in closed f
 from cds_gym.wdm.channels import Channel, comb
 from cds_gym.wdm.depths import DepthGain, backpropagation_gains
 from cds_gym.wdm.gaussian_noise import gsnr_db
+from cds_gym.wdm.lightpaths import Lightpath
+from cds_gym.wdm.modes import Mode
+from cds_gym.wdm.network import Grid, Network, OpticalLink
 from cds_gym.wdm.receiver import Receiver, Reception
 from cds_gym.wdm.simulation import send, simulate
+from cds_gym.wdm.trace import Trace
 from cds_gym.wdm.transmitter import Signal, modulate
 
 __all__ = [
     "Channel",
     "DepthGain",
+    "Grid",
+    "Lightpath",
+    "Mode",
+    "Network",
+    "OpticalLink",
     "Receiver",
     "Reception",
     "Signal",
+    "Trace",
     "backpropagation_gains",
     "comb",
     "gsnr_db",

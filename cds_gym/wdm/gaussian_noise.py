@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -59,14 +60,42 @@ def gsnr_db(
     )
     excess = _coherent_excess(spans, rates) if coherent else np.zeros_like(rates)
     overlap = _noise_over_signal(fibres, frequencies, rates, powers, excess, noise)
-    if overlap >= 0:
-        raise ValueError(
-            f"the channel at {frequencies.flat[overlap]:.4f} THz overlaps another, by their symbol rates"
-        )
+    _refuse_overlap(frequencies, overlap)
     if transceiver_snr_db is not None:
         noise += 10 ** (-number("transceiver_snr_db", transceiver_snr_db, -10, 100) / 10)
     with np.errstate(divide="ignore"):
         return -10 * np.log10(noise).reshape(shape)
+
+
+class NoiseTerms(NamedTuple):
+    """With launch powers P in W, noise over signal is `amplifier_w / P + interference_per_w2 @ P**2`."""
+
+    amplifier_w: np.ndarray  # [channels]
+    interference_per_w2: np.ndarray  # [channels, channels]; a channel's own is on the diagonal
+
+
+def noise_terms(
+    spans: Sequence[Span],
+    frequencies_thz: ArrayLike,
+    symbol_rates_gbd: ArrayLike,
+    power_offsets_db: ArrayLike = 0.0,
+) -> NoiseTerms:
+    """What `gsnr_db` adds up, for one comb. Each span may be entered at an offset from the launch power."""
+    frequencies = _checked("frequencies_thz", frequencies_thz, *LIMITS["frequency_thz"]).astype(float).ravel()
+    count = whole("the number of channels", len(frequencies), 1, MAX_CHANNELS)
+    rates = np.full(count, _checked("symbol_rates_gbd", symbol_rates_gbd, *LIMITS["symbol_rate_gbd"]) / 1e3)
+    fibres, gains = _fibres(spans), 10 ** (np.asarray(power_offsets_db) / 10)
+    fibres[:, 4] *= gains
+    efficiency = np.empty((count, count), _F)
+    _refuse_overlap(frequencies, _fill_interference(fibres, frequencies, rates, efficiency))
+    return NoiseTerms((fibres[:, 5] / gains).sum() * frequencies * rates, efficiency)
+
+
+def _refuse_overlap(frequencies: np.ndarray, index: int) -> None:
+    if index >= 0:
+        raise ValueError(
+            f"the channel at {frequencies.flat[index]:.4f} THz overlaps another, by their symbol rates"
+        )
 
 
 def _checked(name: str, values: ArrayLike, low: float, high: float) -> np.ndarray:
@@ -140,6 +169,11 @@ def _noise_over_signal(
                 amplifiers * frequency[channel] * rate[channel] / powers[row, channel] + kerr
             )
     return -1
+
+
+@kernel
+def _fill_interference(fibres: np.ndarray, frequency: np.ndarray, rate: np.ndarray, out: np.ndarray) -> int:
+    return _interference(fibres, frequency, rate, out)
 
 
 @inline
