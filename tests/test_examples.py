@@ -10,7 +10,7 @@ EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.py"))
 SHOWS = {
     "own_channel": lambda errors: errors[1] == pytest.approx(errors[0], rel=0.5),  # table against symbol
     "own_perceptor": lambda errors: errors[0] > errors[1] > errors[2],  # at focus 0, 1 and 2
-    "own_recording": lambda errors: errors[2] > 0.1 > 0.001 > errors[3],  # focus 1 ends the outage
+    "own_recording": lambda errors: errors[2] > 0.02 > 0.001 > errors[3],  # focus 1 ends the outage
 }
 
 

@@ -36,6 +36,7 @@ class NGNLEOptions(Options):
 
     scenario: Any = None  # by default "drifting"; a recording has none
     fidelity: str | None = None  # by default "table" for a preset, and "symbol" for any other channel
+    perceptor: Any = None  # by default "equalizing" for a recording, and otherwise "sequence"
     preset: str | None = None  # by default "volterra"
     channel: Any = None  # a `Channel`, a dict of changes to the preset, or the user's function or object
     situations: int | None = None  # for a channel that has no such attribute
@@ -59,7 +60,9 @@ class NGNLEOptions(Options):
             )
         source = self._source()
         receiver = Receiver.choose(
-            self.perceptor, source.situations, lambda: source.send(0.01, 1, 4, np.random.default_rng(0), 0)
+            self.perceptor or "sequence",
+            source.situations,
+            lambda: source.send(0.01, 1, 4, np.random.default_rng(0), 0),
         )
         rates, nominal_rate = self._rates()
         unit = "Mb/s" if source.errors == "bits" else "decisions/s"

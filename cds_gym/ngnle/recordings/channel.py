@@ -121,8 +121,10 @@ def recorded_setup(
     frames = load_frames(recordings)
     rates, labels = frames.rates, frames.labels
     receiver = (StreamReceiver if frames.continuous else Receiver).choose(
-        options.perceptor, len(labels), lambda: frames.take(frames.pool(0, "train", 0)[:4])
+        options.perceptor or "equalizing", len(labels), lambda: frames.take(frames.pool(0, "train", 0)[:4])
     )
+    if "samples_per_symbol" in receiver.settings:  # a row already holds all of its symbol's samples
+        receiver = replace(receiver, settings=receiver.settings | {"samples_per_symbol": 1})
     if options.frames is None:
         # At most half of a pool where the rows allow, so that one block differs from the next.
         options = replace(options, frames=max(min(frames.smallest_pool // 2, receiver.frames), MIN_FRAMES))

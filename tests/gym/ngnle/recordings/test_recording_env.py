@@ -16,7 +16,7 @@ from cds_experiments.experiment import AgentSpec, EnvSpec, Experiment, run_exper
 from cds_gym._support.fingerprint import input_digests
 from cds_gym.control.tables.calibration import setup_of
 from cds_gym.ngnle.recordings.channel import Recorded
-from cds_gym.perception import GridPerceptor
+from cds_gym.perception import EqualizingPerceptor, GridPerceptor
 from cds_gym.spec import HOLD, RAISE_FOCUS, SPLITS
 
 DEVIATIONS = {10: 0.3, 25: 0.5, 26: 0.8}  # of the noise at each rate
@@ -131,6 +131,19 @@ def test_a_stream_keeps_its_history_and_bursts_have_none(tmp_path):
         env.reset(seed=0)
         errors.append([env.step(action)[4]["ber"] for action in [RAISE_FOCUS] * 2 + [HOLD] * 4][2:])
     assert max(errors[0]) < 2e-6 and np.mean(errors[1]) == pytest.approx(0.5 / 126, rel=0.3)
+
+
+@pytest.mark.parametrize(
+    "perceptor", [None, EqualizingPerceptor(samples_per_symbol=2)], ids=["default", "given"]
+)
+def test_by_default_a_capture_is_equalised(tmp_path, perceptor):
+    """An echo 20 symbols late closes the eye, and is out of the sequence perceptor's reach."""
+    rng = np.random.default_rng(0)
+    wave = np.repeat(sent := rng.choice([-3, -1, 1, 3], 13_000), 2)
+    wave = wave + 0.3 * np.roll(wave, 40) + rng.normal(0, 0.25, len(wave))
+    np.savez(tmp_path / "a.npz", tx=sent, rx=np.roll(wave, 700))
+    errors = [make(tmp_path / "a.npz", name).reset(seed=0)[1]["ber"] for name in (perceptor, "sequence")]
+    assert errors[0] < 0.01 < 0.05 < errors[1]
 
 
 def test_a_list_of_files_gives_several_rates(tmp_path):
