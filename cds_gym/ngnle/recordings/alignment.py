@@ -1,10 +1,11 @@
 """Putting a capture's samples in step with the symbols that were sent."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import fft, ndimage
+
+from cds_gym.perception.samples import MAX_AXES, MAX_SAMPLES_PER_SYMBOL
 
 SEARCHED_SYMBOLS = 2**18  # the start of each stream that is correlated
 SIGNIFICANT = 7.5  # standard deviations: chance reaches this at some lag in under one capture in 10,000
@@ -31,18 +32,21 @@ class Alignment(NamedTuple):
         return first % len(sent), np.resize(np.roll(sent, -first), end - first), received
 
 
-def align(sent: np.ndarray, samples: np.ndarray, sizes: Sequence[int]) -> Alignment | None:
-    """Correlate labels [symbols] with samples [time, dimension], at each of `sizes` samples a symbol.
+def align(sent: np.ndarray, samples: np.ndarray, samples_per_symbol: int | None = None) -> Alignment | None:
+    """Correlate labels [symbols] with samples [time, dimension], by default at any samples a symbol.
 
     The correlation is circular: an instrument plays its pattern in a loop, and a capture starts anywhere.
     """
     head = sent[:SEARCHED_SYMBOLS]
     bits = (head >> np.arange(int(head.max()).bit_length())[:, None] & 1).astype(np.float32)
     bits -= bits.mean(axis=1, keepdims=True)
-    axes = _axes(samples[: max(sizes, default=1) * SEARCHED_SYMBOLS])
+    most = min(MAX_SAMPLES_PER_SYMBOL, MAX_AXES // samples.view(np.float32).shape[1])
+    sizes = [samples_per_symbol] if samples_per_symbol else range(1, most + 1)
+    axes = _axes(samples[: sizes[-1] * SEARCHED_SYMBOLS])
     first = next((size for size in sizes if _correlate(bits, axes[:, ::size])[1]), None)
-    if first is None:
-        return None
+    if first is None:  # situations that last many rows, as a sensor's do, may give no sharp peak
+        is_slow = len(sent) == len(samples) and np.count_nonzero(np.diff(sent)) < len(sent) / 8
+        return Alignment() if is_slow else None
     # Every other symbol of a PRBS is that PRBS again, so it also shows, less strongly, at half its size.
     powers = {
         size: np.stack([_correlate(bits, axes[:, phase::size])[0] for phase in range(size)], axis=1).ravel()

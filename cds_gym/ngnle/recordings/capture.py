@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cds_gym.ngnle.recordings.alignment import Alignment, align
-from cds_gym.ngnle.recordings.column import Column, Label
-from cds_gym.ngnle.recordings.recording import MAX_SAMPLES_PER_SYMBOL, Recording
-from cds_gym.perception.samples import MAX_AXES
+from cds_gym.ngnle.recordings.column import MAX_SITUATIONS, Column, Label
+from cds_gym.ngnle.recordings.recording import Recording
+from cds_gym.perception.samples import MAX_AXES, MAX_SAMPLES_PER_SYMBOL
 
-_LABEL_WORD = re.compile(r"(?i)(?<![a-z])(sent|labels?|situations?|true|truth|tx)(?![a-z])")
+_LABEL_WORD = re.compile(r"(?i)(?<![a-z])(sent|labels?|situations?|truth|tx)(?![a-z])")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,39 +32,50 @@ def read_capture(recording: Recording) -> Capture:
     rate, sent_columns, observed = recording.columns()
     rates = _rates(recording, rate)
     is_table = rates is not None and len(rates) > 1
-    for first, *others in (
-        [[rate, *sent_columns, *observed]] if rate and is_table else [sent_columns, observed]
-    ):
-        for other in (other for other in others if len(other.values) != len(first.values)):
-            raise ValueError(
-                f"{other.file}: {other.name!r} has {len(other.values):,} rows, where {first.name!r} has "
-                f"{len(first.values):,}"
-            )
-    situation = sent_columns[0]
-    if len(sent_columns) == 2:
-        situation = replace(situation, values=situation.numbers() + 1j * sent_columns[1].numbers())
+    if rate and is_table:
+        _require_equal_lengths(rate, *sent_columns, *observed)
+    situation = _complex(sent_columns)
     labels, sent = situation.labels(rounding=1e-6) if is_table else situation.labels()
-    values = [_scaled(column.numbers(), 1e5 if is_table else 100) for column in observed]
-    samples = np.stack(values, axis=1, dtype="F" if any(map(np.iscomplexobj, values)) else "f")
-    if (axes := samples.view(np.float32).shape[1]) > MAX_AXES:
+    samples = _samples(observed, most_offset=1e5 if is_table else 100)
+    alignment = Alignment() if is_table else align(sent, samples, recording.samples_per_symbol)
+    if alignment is None:
         raise ValueError(
-            f"{observed[0].file}: an observation may hold up to {MAX_AXES} real numbers, not {axes}"
-        )
-    sizes = [size for size in range(1, MAX_SAMPLES_PER_SYMBOL + 1) if size * axes <= MAX_AXES]
-    sizes = [recording.samples_per_symbol] if recording.samples_per_symbol else sizes
-    # Situations that last many rows, as a sensor's do, give a correlation no sharp peak.
-    is_slow = len(sent) == len(samples) and np.count_nonzero(np.diff(sent)) < len(sent) / 8
-    alignment = None if is_table else align(sent, samples, sizes)
-    if (alignment := alignment or (Alignment() if is_table or is_slow else None)) is None:
-        raise ValueError(
-            f"nothing aligns: {situation} does not show in {observed[0]} at any delay, with "
-            f"{', '.join(map(str, sizes))} samples a symbol. Check that they belong together, resample to "
-            "whole samples a symbol, and remove any carrier offset"
+            f"nothing aligns: {situation} does not show in {observed[0]} at any delay. Check that they "
+            f"belong together, at 1 to {MAX_SAMPLES_PER_SYMBOL} whole samples a symbol and no carrier offset"
         )
     first_symbol, sent, received = alignment.apply(sent, samples)
-    _refuse_copies(sent, received, observed, asked=bool(recording.observed))
+    guessed = [c for c in observed if not recording.observed and c.variable != situation.variable]
+    for column in _copies(sent, received, observed, guessed):
+        raise ValueError(
+            f"{column.file}: column {column.name!r} looks like a copy of the situation, not an observation: "
+            "remove it, or list the columns to use, as in recording={'path': ..., 'observed': ['I', 'Q']}"
+        )
     source = f"Sent: {' and '.join(map(str, sent_columns))}. Received: {' and '.join(map(str, observed))}."
     return Capture(source, labels, sent, received, rates, rate.name if rate else "", alignment, first_symbol)
+
+
+def _require_equal_lengths(first: Column, *others: Column) -> None:
+    for other in others:
+        if (rows := len(other.values)) != len(first.values):
+            raise ValueError(
+                f"{other.file}: {other.name!r} has {rows:,} rows, and {first.name!r} {len(first.values):,}"
+            )
+
+
+def _complex(columns: list[Column]) -> Column:
+    """One column, or I and Q as one."""
+    _require_equal_lengths(*columns)
+    i, q = columns[0], columns[-1]
+    return i if i is q else replace(i, values=i.numbers() + 1j * q.numbers())
+
+
+def _samples(columns: list[Column], most_offset: float) -> np.ndarray:
+    _require_equal_lengths(*columns)
+    values = [_scaled(column.numbers(), most_offset) for column in columns]
+    samples = np.stack(values, axis=1, dtype="F" if any(map(np.iscomplexobj, values)) else "f")
+    if (axes := samples.view(np.float32).shape[1]) > MAX_AXES:
+        raise ValueError(f"{columns[0].file}: an observation holds up to {MAX_AXES} real numbers, not {axes}")
+    return samples
 
 
 def _rates(recording: Recording, column: Column | None) -> np.ndarray | None:
@@ -90,22 +101,18 @@ def _scaled(values: np.ndarray, most_offset: float) -> np.ndarray:
     return (values - centre) / spread if spread and extreme else values
 
 
-def _refuse_copies(sent: np.ndarray, received: np.ndarray, columns: list[Column], asked: bool) -> None:
-    """A column that gives the label away, by its name or its values, would leave nothing to decide."""
+def _copies(
+    sent: np.ndarray, received: np.ndarray, columns: list[Column], guessed: list[Column]
+) -> list[Column]:
+    """The columns that give the label away by their values, and the `guessed` ones whose names say so."""
     rows = np.arange(0, len(sent), len(sent) // 20_000 + 1)
-    copies = []
-    for index, column in enumerate(columns):
-        values = received[rows, index].astype(complex)
-        for labels in (sent.take(rows + shift, mode="clip") for shift in range(-4, 5)):
-            typical = np.zeros(256, complex)
-            typical[labels] = values
-            if np.mean(abs(values - typical[labels]) < 1e-3 * values.std()) > 0.999:
-                copies.append(column)
-                break
-    named = [column for column in columns if not asked and _LABEL_WORD.search(column.name)]
-    # Where all are copies, the channel is merely free of noise.
-    for column in named + (copies if len(copies) < len(columns) else []):
-        raise ValueError(
-            f"{column.file}: column {column.name!r} looks like a copy of the situation, not an observation: "
-            "remove it, or list the columns to use, as in recording={'path': ..., 'observed': ['I', 'Q']}"
-        )
+
+    def follows(values: np.ndarray, shift: int) -> bool:
+        labels, typical = sent.take(rows + shift, mode="clip"), np.zeros(MAX_SITUATIONS, complex)
+        typical[labels] = values
+        return bool(np.mean(abs(values - typical[labels]) < 1e-3 * values.std()) > 0.999)
+
+    copies = [c for i, c in enumerate(columns) if any(follows(received[rows, i], s) for s in range(-4, 5))]
+    if copies == columns:  # a channel free of noise, unless only the vague name "value" says that it is one
+        copies = [column for column in guessed if "value" in column.name.lower()]
+    return copies + [column for column in guessed if _LABEL_WORD.search(column.name.rpartition(".")[2])]

@@ -15,9 +15,10 @@ from cds_gym.control.scenario import from_fields
 from cds_gym.ngnle.recordings.array_files import check_size, read_arrays
 from cds_gym.ngnle.recordings.column import Column
 from cds_gym.ngnle.recordings.text_files import read_text
+from cds_gym.perception.samples import MAX_SAMPLES_PER_SYMBOL
 
 MIN_FRAME_ROWS = 9  # the highest focus level looks four rows back and four ahead
-MAX_SAMPLES_PER_SYMBOL = 8
+MIN_SERIES = 31  # a shorter variable is a setting or a legend
 TEXT, ARRAYS = (".csv", ".tsv", ".txt", ".dat"), (".npy", ".npz", ".mat")
 _FILE = re.compile(rf"(?i)(.+?(?:{'|'.join(map(re.escape, TEXT + ARRAYS))}))(?::(.*))?")
 # Names are in the form that `_plain` gives. Those of labs are looked for where the usual ones are absent.
@@ -77,9 +78,7 @@ class Recording:
             return value if isinstance(value, cls) else cls(value)
         fields = {{"sent": "situation", "received": "observed"}.get(key, key): v for key, v in value.items()}
         if len(fields) < len(value):
-            raise ValueError(
-                "sent is another name for situation, and received for observed: give one of each"
-            )
+            raise ValueError("give one of sent and situation, and one of received and observed")
         return from_fields(cls, "recording", fields)
 
     @property
@@ -104,10 +103,9 @@ class Recording:
         for column in () if self.observed else (c for c in every if c not in (rate, *sent, *received)):
             if rate and rate.rows is not None:
                 raise _unclear(every, f"unknown column {column.name!r}", "observed")
-            if not rate and self.rate is None and _is_stepped(column.values):
-                raise _unclear(
-                    every, f"no column is named 'rate', though {column.name!r} could be it,", "rate"
-                )
+            in_step = len(column.values) == len(sent[0].values)
+            if not rate and self.rate is None and in_step and _is_stepped(column.values):
+                raise _unclear(every, f"no column is named 'rate' ({column.name!r} could be it)", "rate")
         return rate, sent, received if self.observed else sorted(received, key=lambda c: _plain(c.variable))
 
     def _places(self, role: str) -> list[tuple[Any, str | None]]:
@@ -133,7 +131,7 @@ class Recording:
         if isinstance(self.rate, str):
             return _find("rate", self.rate, columns, None)[0]
         found = _named(columns, _USUAL["rate"])
-        found = [column for column in found if len(column.values) > 1] or found
+        found = [column for column in found if len(column.values) >= MIN_SERIES] or found
         if len(found) > len({column.file for column in found}):
             raise _unclear(found, "several columns could be 'rate'", "rate")
         return found[0] if found else None
@@ -156,7 +154,7 @@ def split_place(place: str) -> tuple[str, str | None] | None:
 
 def _find(role: str, name: str | None, columns: list[Column], rate: Column | None) -> list[Column]:
     """The columns of one file that may be meant."""
-    series = [column for column in columns if len(column.values) > 1 or role == "rate"]
+    series = [column for column in columns if len(column.values) >= MIN_SERIES or role == "rate"] or columns
     found = _named(series, rf"{re.escape(_plain(name))}|.*\[{re.escape(name)}\]" if name else _USUAL[role])
     # Aligning a capture checks that its columns belong together. A table of several rates has no such check.
     if not found and not name and (rate is None or (rate.values == rate.values[0]).all()):

@@ -63,6 +63,7 @@ SAVED = {
     "fields of a struct": lambda: mat(run={"sent": TX, "received": RX}, fs=1.0),
     "named variables": lambda: {"path": mat(a=TX, b=RX, c=RX[::-1]), "sent": "A", "received": "b"},
     "two files": lambda: {"sent": npy("tx.npy", TX), "received": npy("rx.npy", RX.astype(">c16"))},
+    "one array named after both": lambda: mat(tx_rx=[TX, RX], gate=np.arange(5000) > 9),
     "labels": lambda: mat(sent=SENT + 1, received=RX),
     "rounding noise": lambda: mat(x=TX + 1e-3 * RNG.standard_normal(2 * SYMBOLS).view(complex), y=RX),
     "mixed precision": lambda: mat(x=np.where(np.arange(SYMBOLS) % 2, TX, TX.round(3)), y=RX),
@@ -97,6 +98,7 @@ def test_each_way_of_saving_gives_the_same_capture(form):
     ("source", "cause"),
     [
         (lambda: mat(x=TX, y=RX, z=RX[::-1]), "several columns could be 'observed' among 'y', 'z'"),
+        (lambda: mat(sent=SENT, values=TX, y=RX), "'values' looks like a copy"),
         (lambda: mat(x=TX), "'x' is used twice"),
         (lambda: mat(sent=TX, received=RX[::-1]), "nothing aligns: lab.mat:sent .* lab.mat:received"),
         (lambda: mat(sent=TX, received=0 * TIME), "nothing aligns"),
@@ -134,7 +136,7 @@ def test_samples_a_symbol_and_delay_are_found(pattern, size, delay):
     sent, rng = PATTERNS[pattern], np.random.default_rng(1)
     samples = np.vstack([rng.normal(sent.mean(), 0.3, (max(delay, 0), 1)).astype("f"), link(sent, size, rng)])
     samples[200] = 1e9
-    assert align(sent, samples[max(-delay, 0) : -116], range(1, 9)) == (size, delay, False)
+    assert align(sent, samples[max(-delay, 0) : -116]) == (size, delay, False)
 
 
 @pytest.mark.parametrize("size", [1, 2])
@@ -143,7 +145,7 @@ def test_one_period_of_a_looped_pattern_labels_the_whole_capture(pattern, laps, 
     played = np.tile(pattern, laps)
     samples = link(played, size, np.random.default_rng(1))[40 * size :]
     for sent in (pattern, played):
-        first, labels, received = align(sent, samples, range(1, 9)).apply(sent, samples)
+        first, labels, received = align(sent, samples).apply(sent, samples)
         assert first == 40 and np.array_equal(labels, played[40:]) and received.shape == (len(labels), size)
     assert repeats(*np.array_split(labels, 2))
 
@@ -152,14 +154,14 @@ def test_unrelated_streams_never_align_and_fresh_ones_do_not_repeat():
     rng = np.random.default_rng(2)
     for dwell in (1, 1, 1, 5, 40) * 4:
         sent, other = np.repeat(rng.integers(4, size=(2, 4000 // dwell), dtype=np.uint8), dwell, axis=1)
-        assert align(sent, link(other, 1, rng), range(1, 9)) is None
+        assert align(sent, link(other, 1, rng)[1:]) is None
         assert not repeats(sent, other)
 
 
 def test_a_square_law_aligns():
     sent = PATTERNS["random"]
     samples = (np.array([0.2, 1, 2, 3])[sent] * RNG.standard_normal(len(sent))).astype("f")
-    assert align(sent, np.roll(samples, 7)[:, None], [1, 2]) == (1, 7, False)
+    assert align(sent, np.roll(samples, 7)[:, None]) == (1, 7, False)
 
 
 def test_situations_that_last_long_are_taken_as_in_step():

@@ -150,11 +150,11 @@ WRONG = {
     "row 70, .* 'busy' differs from 'Busy' only in letter case": with_row(70, "1000,busy,1", SAME["names"]),
     "unknown column 'time'": table("rate,situation,observed,time"),
     "no column is named 'situation' among 'rate', 'sitation'": "\n" + table("rate,sitation,observed"),
-    r"no column is named 'rate', though '\[0\]' could be it": CLEAN.partition("\n")[2],
+    r"no column is named 'rate' \('\[0\]' could be it": CLEAN.partition("\n")[2],
     "several columns could be 'observed'": table("rate,situation,observed,Observed"),
     "several columns could be 'situation'": table("rate,situation,observed,label"),
     "5,400 distinct rates, and the limit is 512": table(rate=np.arange(ROWS) + 1),
-    "though 'baud' could be it": table("baud,situation,observed"),
+    "'baud' could be it": table("baud,situation,observed"),
     "'0' is the situation in every row": table(situation=0 * SENT),
     "too few rows at rate 12.5: it has 1,300 and needs 2,688": "\n".join(CLEAN.split("\n")[:4001]),
     "it has 2,700, of which 0 lie in unbroken frames": table(rate=1 + np.arange(ROWS) % 2),
@@ -241,7 +241,7 @@ def test_array_files_name_the_cause_too(tmp_path, name):
     for cause, changes in {
         "row 4001, column 'observed': the value is missing": {"observed": REAL * hole},
         "row 4001, column 'situation': the value is missing": {"situation": SENT * hole},
-        "'situation' has 5,399 rows, where 'Rate' has 5,400": {"situation": SENT[1:]},
+        "'situation' has 5,399 rows, and 'Rate' 5,400": {"situation": SENT[1:]},
         "up to 16 real numbers, not 18": {"observed": np.tile(COMPLEX, (9, 1))},
     }.items():
         assert_refused(save_variables(tmp_path, name, **changes), cause)
@@ -253,7 +253,14 @@ def test_array_files_name_the_cause_too(tmp_path, name):
 
 @pytest.mark.parametrize("name", WRITERS)
 def test_other_variables_are_left_alone(tmp_path, name):
-    others = {"fs": [2e9], "value": [3.0], "time": np.arange(ROWS), "taps": np.ones((3, 5)), "lab": ["B2"]}
+    others = {
+        "fs": [2e9],
+        "values": [-3.0, -1, 1, 3],
+        "labels": NAMES,
+        "time": np.arange(ROWS),
+        "taps": np.ones((3, 5)),
+        "lab": ["B2"],
+    }
     others["bench"] = {"label": ["run 4"], "rate": [1.0]}
     assert_measured(read(save_variables(tmp_path, name, **others)))
 
