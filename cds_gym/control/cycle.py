@@ -35,6 +35,11 @@ STATE = record(
     route="u4",
     noise_share="f4",
     memory_share="f4",
+    # Where the user asked one episode to start. Each is drawn as usual where it is negative.
+    chosen_episode="u4",
+    chosen_route="i4",
+    chosen_noise_share="f4",
+    chosen_memory_share="f4",
     # The channel point (log10 noise and memory) now, and when the model's labels were gathered.
     noise="f4",
     memory="f4",
@@ -88,6 +93,16 @@ def _reflect(share: float32) -> float32:
 
 
 @exact
+def _start_as_chosen(state: Any) -> None:
+    if state.chosen_route >= 0:
+        state.route = state.chosen_route
+    if state.chosen_noise_share >= 0:
+        state.noise_share = state.chosen_noise_share
+    if state.chosen_memory_share >= 0:
+        state.memory_share = state.chosen_memory_share
+
+
+@exact
 def advance(constants: Any, state: Any) -> None:
     """Move the hidden channel to `state.cycle`: a random walk within the scenario's ranges, with jumps."""
     bits = draw(state, PATH)
@@ -97,6 +112,8 @@ def advance(constants: Any, state: Any) -> None:
         bits = draw(state, JUMP)
         state.route = np.uint32(_share(bits, 0) * np.float64(constants.routes))
         state.noise_share, state.memory_share = _share(bits, 1), _share(bits, 2)
+        if state.cycle == 0 and state.episode == state.chosen_episode:
+            _start_as_chosen(state)
     else:
         state.noise_share = _reflect(state.noise_share + constants.drift * normal(bits, 0))
         state.memory_share = _reflect(state.memory_share + constants.drift * normal(bits, 1))
@@ -149,9 +166,17 @@ def decodes(state: Any) -> bool:
 @exact
 def payoff(constants: Any, setting: Any, price_share: float32, decoded: float32, switched: bool) -> float32:
     """A cycle's reward. `decoded` is 0 or 1, or the probability of decoding for the expected reward."""
+    delivery, focus, outage = _reward_parts(constants, setting, price_share, decoded, switched)
+    return delivery + focus + outage
+
+
+@exact
+def _reward_parts(
+    constants: Any, setting: Any, price_share: float32, decoded: float32, switched: bool
+) -> tuple[float32, float32, float32]:
+    delivery = setting.gain * _delivered_share(constants, decoded, switched)
     computation = constants.max_price * price_share * float32(setting.focus)
-    outage = constants.outage_cost * (float32(1) - decoded)
-    return setting.gain * _delivered_share(constants, decoded, switched) - computation - outage
+    return delivery, float32(0) - computation, float32(0) - constants.outage_cost * (float32(1) - decoded)
 
 
 @exact
@@ -197,11 +222,18 @@ def observe(constants: Any, setting: Any, state: Any, observation: np.ndarray) -
 
 @exact
 def outcome(constants: Any, setting: Any, state: Any) -> tuple[Any, ...]:
-    """A settled cycle's reward, truncation and info."""
-    decoded = decodes(state)
-    reward = payoff(constants, setting, state.price_share, float32(decoded), state.switched)
+    """A settled cycle's reward, truncation and INFO."""
+    decoded, scored = bool(decodes(state)), state.cycle > 0
+    delivery = focus = outage = float32(0)
+    if scored:
+        delivery, focus, outage = _reward_parts(
+            constants, setting, state.price_share, float32(decoded), state.switched
+        )
     error_rate = min(_exp2(state.error * _LOG2_10), float32(1))
     net_rate = setting.net_rate * _delivered_share(constants, float32(decoded), state.switched)
-    floats = (float(error_rate), float(setting.rate), float(net_rate), float(setting.power_db))
-    info = (*floats, int(setting.focus), bool(decoded), not decoded, bool(state.rerouted))
-    return (float(reward) if state.cycle > 0 else 0.0, bool(state.cycle == constants.cycles), *info)
+    return (
+        float(delivery + focus + outage), bool(state.cycle == constants.cycles),
+        float(error_rate), float(setting.rate), float(net_rate), float(setting.power_db), int(setting.focus),
+        decoded, not decoded, bool(state.rerouted),
+        float(delivery), float(focus), float(outage), 1.0 if scored and not decoded else 0.0,
+    )  # fmt: skip

@@ -1,6 +1,6 @@
 """A batch of control loops at one fidelity. The single and the vector environment each hold one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,10 +9,10 @@ import numpy as np
 
 from cds_gym._support.checks import one_of
 from cds_gym._support.threads import thread_map
-from cds_gym.control import oracle
 from cds_gym.control.cycle import MEASURED, SPREAD_SPAN, STATE
 from cds_gym.control.measure import measure
 from cds_gym.control.records import lay_out
+from cds_gym.control.references import causal, oracle
 from cds_gym.control.rules import ERROR_SPAN
 from cds_gym.control.setup import Block, Conditions, Setup
 from cds_gym.control.steps import INFO, INFO_KEYS, bound, command_all, look_up_all, settle_all, step_one
@@ -57,7 +57,11 @@ class Loop:
         low, high = np.array([_BOUNDS.get(field, (0, 1)) for field in setup.rules.fields], np.float32).T
         self._fields = len(low)
         self.observation_space = gym.spaces.Box(low, high)
-        self.action_space = gym.spaces.Discrete(int(self.constants["actions"][0]))
+        self.commands = int(self.constants["actions"][0])
+        box = gym.spaces.Box(-1, 1, (2 + setup.rules.power_control,))
+        self.action_space: gym.Space = (
+            box if setup.rules.action_type == "box" else gym.spaces.Discrete(self.commands)
+        )
 
     @cached_property
     def table(self) -> ControlTable:
@@ -76,13 +80,19 @@ class Loop:
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "step_first"}
 
-    def rewind(self, row: int, seed: int | None) -> None:
-        """Make the next cycle of a loop begin an episode: a seed's first, or with None the next."""
+    def rewind(self, row: int, seed: int | None, chosen: Mapping[str, Any] | None = None) -> None:
+        """Make the next cycle of a loop begin an episode: a seed's first, or with None the next.
+
+        `chosen` is what `hidden_link.as_chosen` gave for the link that it starts on.
+        """
         states = self.states
         if seed is not None or not self.started[row]:
             states["seed"][row] = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
             states["episode"][row] = 0
         states["cycle"][row], self.started[row] = self.cycles, True
+        states["chosen_episode"][row] = states["episode"][row] + 1 if chosen else 0
+        for name, value in (chosen or {}).items():
+            states[name][row] = value
 
     def begin(self, rows: np.ndarray) -> Outcome:
         """Run the first cycles of `rows`, whose episodes are over or rewound."""
@@ -97,7 +107,7 @@ class Loop:
 
     def _cycle(self, states: np.ndarray, rows: Sequence[int] | np.ndarray, actions: np.ndarray) -> Outcome:
         if not command_all(self.constants, self.settings, self.noise_terms, states, actions):
-            raise self.illegal(actions[(actions < 0) | (actions >= self.action_space.n)][0].item())
+            raise self.illegal(actions[(actions < 0) | (actions >= self.commands)][0].item())
         if self.fidelity == "table":
             self.look_up(states)
         else:
@@ -118,9 +128,7 @@ class Loop:
 
     def illegal(self, action: object) -> ValueError:
         """The error for an action outside the action space."""
-        return ValueError(
-            f"an action must be a whole number from 0 to {self.action_space.n - 1}, not {action!r}"
-        )
+        return ValueError(f"an action must be a whole number from 0 to {self.commands - 1}, not {action!r}")
 
     def conditions(self, state: np.void) -> Conditions:
         """A state's command and hidden channel."""
@@ -159,14 +167,22 @@ class Loop:
         if row == 0:
             self.samples = block[1][:32].copy()
 
+    def present(self, row: int) -> np.ndarray:
+        """A copy of a loop's state, as an array of one."""
+        if not self.started[row]:
+            raise gym.error.ResetNeeded("call reset() first: there is no episode yet")
+        return self.states[[row]]
+
+    def causal_plan(self, row: int) -> dict[str, np.ndarray]:
+        """The causal reference's action and reward in each cycle of a loop's episode."""
+        states, cells = self.present(row), self.table.cells
+        actions, rewards = causal.play(self.constants, self.settings, self.noise_terms, cells, states)
+        return {"action": actions, "reward": rewards}
+
     def oracle_plan(self, row: int) -> dict[str, np.ndarray]:
         """The oracle's rate, focus, power and expected reward in each cycle of a loop's episode."""
-        if not self.started[row]:
-            raise gym.error.ResetNeeded("call reset() before asking for the oracle")
-        cells = self.table.cells.models
-        path, rewards = oracle.plan(
-            self.constants, self.settings, self.noise_terms, cells, self.states[[row]]
-        )
+        states, cells = self.present(row), self.table.cells.models
+        path, rewards = oracle.plan(self.constants, self.settings, self.noise_terms, cells, states)
         chosen = self.settings[path]
         return {
             "rate": chosen["rate"],

@@ -20,6 +20,7 @@ class Options:
     outage_cost: float = ControlRules.outage_cost
     max_price: float = ControlRules.max_price
     power_control: bool = ControlRules.power_control
+    action_type: str = ControlRules.action_type  # "discrete" or "box"
     cycles: int = ControlRules.cycles
     frames: int | None = None  # in a block; by default 512, or 100,000 for the grid perceptor
 
@@ -42,6 +43,7 @@ class Options:
             outage_cost=self.outage_cost,
             max_price=self.max_price,
             power_control=self.power_control,
+            action_type=self.action_type,
             cycles=self.cycles,
             **link_rules,
         )

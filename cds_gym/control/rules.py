@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cds_gym._support.checks import number, one_of, whole
 from cds_gym.spec import HOLD, LOWER_FOCUS, RAISE_FOCUS, Field
@@ -12,6 +13,7 @@ ERROR_SPAN = 2.0  # error fields are log10(error / threshold), cut off at ± thi
 RESIDUAL_SCALES = (1.1, 1.3)  # the factors behind PREDICTED_NEAR and PREDICTED_FAR
 ACK_DELAY = 2  # cycles by which feedback="ack" is late
 MAX_POWER_DB = 3  # how far power commands may move from the nominal launch power
+BOX_TRIGGER = 0.5  # how far from 0 a Box action's focus or power must be to command a change
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class ControlRules:
     cycles: int = 128
     feedback: str = "full"
     power_control: bool = False
+    action_type: str = "discrete"
 
     def __post_init__(self) -> None:
         whole("the number of rates", len(self.rates), 1, 512)
@@ -49,6 +52,7 @@ class ControlRules:
         whole("cycles", self.cycles, 1, 10_000)
         one_of("feedback", self.feedback, ("full", "ack"))
         one_of("power_control", self.power_control, (False, True))
+        one_of("action_type", self.action_type, ("discrete", "box"))
 
     @property
     def fields(self) -> tuple[Field, ...]:
@@ -92,3 +96,15 @@ class ControlRules:
         focus_gap = focus - self.focus(observations)
         rate_action = HOLD + np.clip(rate_index - self.rate_index(observations), -HOLD, HOLD)
         return np.where(focus_gap > 0, RAISE_FOCUS, np.where(focus_gap < 0, LOWER_FOCUS, rate_action))
+
+    def commands(self, box_actions: ArrayLike) -> np.ndarray:
+        """The command of each Box action [..., rate, focus and perhaps power]. Values are cut off at ±1."""
+        actions, width = np.asarray(box_actions), 2 + self.power_control
+        if actions.dtype.kind not in "fiu" or actions.shape[-1:] != (width,) or np.isnan(actions).any():
+            raise ValueError(f"an action must be {width} numbers from −1 to 1, not {box_actions!r}")
+        actions = actions.astype(float).clip(-1, 1)
+        levels = actions[..., 1:]
+        strongest = abs(levels).argmax(axis=-1)  # 0 for the focus, 1 for the power
+        push = np.take_along_axis(levels, strongest[..., None], axis=-1)[..., 0]
+        rate_command = HOLD + np.rint(HOLD * actions[..., 0]).astype(np.int64)
+        return np.where(abs(push) > BOX_TRIGGER, RAISE_FOCUS + 2 * strongest + (push < 0), rate_command)

@@ -58,6 +58,7 @@ class Setup:
     distortion: np.ndarray
     memory: np.ndarray
     send_waveform: Callable[[Conditions, int, np.random.Generator], Block] | None = None
+    lengths: tuple[float, ...] = ()  # each route's spans over the nominal number, where there are spans
     node_spacing: tuple[float, float] = (0.1, 0.13)  # the widest gaps in a table, in log10 noise and memory
     anchors: tuple[int, int] = (4, 8)  # the most nodes on each axis at which stale models are measured
     # Between anchors a table interpolates the rise in log10(error + pedestal). With no pedestal, an anchor

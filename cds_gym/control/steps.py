@@ -16,7 +16,10 @@ from cds_gym.control.cycle import advance, command, meet_channel, observe, outco
 from cds_gym.control.tables.lookup import interpolate, locate_cell, sample
 
 INFO = record(
-    ber="f8", rate="f8", net_rate="f8", power_db="f8", focus="i8", decoded="?", outage="?", rerouted="?"
+    **dict.fromkeys(("ber", "rate", "net_rate", "power_db"), "f8"),
+    focus="i8",
+    **dict.fromkeys(("decoded", "outage", "rerouted"), "?"),
+    **dict.fromkeys(("reward_delivery", "reward_focus", "reward_outage", "cost"), "f8"),
 )
 INFO_KEYS = INFO.names or ()
 _LAG = 4  # one state is sampled while the cells of the next few are on their way from memory
@@ -104,6 +107,7 @@ def settle_all(
             rewards[i], truncated[i],
             info.ber, info.rate, info.net_rate, info.power_db, info.focus,
             info.decoded, info.outage, info.rerouted,
+            info.reward_delivery, info.reward_focus, info.reward_outage, info.cost,
         ) = outcome(fixed, setting, state)  # fmt: skip
 
 

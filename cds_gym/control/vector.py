@@ -1,6 +1,6 @@
 """The rate-and-focus problem as a native Gymnasium vector environment."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -12,8 +12,8 @@ from gymnasium.vector.utils import batch_space
 from cds_gym._support.checks import one_of, reset_options, whole
 from cds_gym._support.threads import thread_map
 from cds_gym._support.time_limit import OwnTimeLimit
-from cds_gym.control.env import ASSIGNED
-from cds_gym.control.episode import EpisodeView
+from cds_gym.control import hidden_link
+from cds_gym.control.env import ASSIGNED, EpisodeView
 from cds_gym.control.loop import Loop
 from cds_gym.control.options import Options
 
@@ -60,8 +60,11 @@ class ControlVectorEnv(OwnTimeLimit, gym.vector.VectorEnv):
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        """Reset all, or those of `options["reset_mask"]`. Environment i gets the seed `seed + i`."""
-        options = reset_options(options, "reset_mask")
+        """Reset all, or those of `options["reset_mask"]`. Environment i gets the seed `seed + i`.
+
+        Each option that sets the hidden link is one number for all, or a number for each environment.
+        """
+        options = reset_options(options, "reset_mask", *hidden_link.names(self.setup))
         seeds: Any = seed
         if seed is None and self.np_random_seed == ASSIGNED:
             seeds = self.np_random.integers(2**63, size=self.num_envs).tolist()
@@ -76,8 +79,8 @@ class ControlVectorEnv(OwnTimeLimit, gym.vector.VectorEnv):
         if self._observations is None and not mask.all():
             raise gym.error.ResetNeeded("the first reset() must reset every environment")
         rows = np.flatnonzero(mask)
-        for row in rows.tolist():
-            self._loop.rewind(row, seeds[row])
+        for row, chosen in zip(rows.tolist(), self._chosen_links(options, rows), strict=True):
+            self._loop.rewind(row, seeds[row], chosen)
         outcome = self._loop.begin(rows)
         self._observations = _merged(self._observations, rows, outcome.observations)
         info = {
@@ -86,13 +89,24 @@ class ControlVectorEnv(OwnTimeLimit, gym.vector.VectorEnv):
         }
         return self._observations.copy(), _masked(info, mask)
 
+    def _chosen_links(self, options: Mapping[str, Any], rows: np.ndarray) -> list[dict[str, Any] | None]:
+        links = {name: np.asarray(values) for name, values in options.items() if name != "reset_mask"}
+        if not links:
+            return [None] * len(rows)
+        for name, values in links.items():
+            if values.shape not in ((), (self.num_envs,)):
+                raise ValueError(
+                    f"the option {name} must be one number or {self.num_envs}, not {values.shape}"
+                )
+        columns = (np.broadcast_to(values, self.num_envs)[rows].tolist() for values in links.values())
+        each = (dict(zip(links, values, strict=True)) for values in zip(*columns, strict=True))
+        return [hidden_link.as_chosen(self.setup, link) for link in each]
+
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         """Run one cycle of every environment."""
-        actions = np.asarray(actions)
+        actions = self.rules.commands(actions) if self.rules.action_type == "box" else np.asarray(actions)
         if actions.shape != (self.num_envs,) or actions.dtype.kind not in "iu":
-            raise ValueError(
-                f"actions must be {self.num_envs} whole numbers, not {actions.dtype} {actions.shape}"
-            )
+            raise ValueError(f"actions must be in {self.action_space}, not {actions.dtype} {actions.shape}")
         if self._observations is None:
             raise gym.error.ResetNeeded("call reset() before step()")
         observations, rewards, truncated, info = self._loop.step(np.ascontiguousarray(actions, np.int64))
@@ -115,12 +129,22 @@ class ControlVectorEnv(OwnTimeLimit, gym.vector.VectorEnv):
         return observations, rewards, np.zeros(self.num_envs, bool), truncated, info
 
     def view(self, index: int) -> EpisodeView:
-        """One environment's spaces, rules and oracle."""
+        """One environment's spaces, rules, references and hidden link."""
         return EpisodeView(self._loop, whole("index", index, 0, self.num_envs - 1))
 
     def oracle_returns(self) -> np.ndarray:
         """Each environment's `oracle_return()`."""
         return np.array(thread_map(lambda row: self.view(row).oracle_return(), range(self.num_envs)))
+
+    def causal_returns(self) -> np.ndarray:
+        """Each environment's `causal_return()`."""
+        return np.array(thread_map(lambda row: self.view(row).causal_return(), range(self.num_envs)))
+
+    def hidden_links(self) -> dict[str, np.ndarray]:
+        """Each environment's `hidden_link()`, as arrays."""
+        if self._observations is None:
+            raise gym.error.ResetNeeded("call reset() before hidden_links()")
+        return hidden_link.read(self.setup, self._loop.states)
 
 
 def _merged(old: np.ndarray | None, rows: np.ndarray, new: np.ndarray) -> np.ndarray:

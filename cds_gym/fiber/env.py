@@ -73,7 +73,8 @@ class FiberOptions(Options):
         memory = np.array([max(abs(dispersion_memory(link, rate)), LEAST_MEMORY_KM) for rate in RATES_GBPS])
         waveform = partial(_send_waveform, routes, dict(zip(RATES_GBPS, power_dbm.tolist(), strict=True)))
         noise = (amplifier / power_w, distortion * power_w**2)
-        return Setup("FiberOFDM-v0", rules, scenario, channel, receiver, *noise, memory, waveform)
+        lengths = tuple(route.spans / link.spans for route in routes)
+        return Setup("FiberOFDM-v0", rules, scenario, channel, receiver, *noise, memory, waveform, lengths)
 
 
 def _send_waveform(

@@ -50,7 +50,7 @@ def draw_trials(setup: Setup, count: int, error_range: tuple[float, float], seed
     before["model_noise"], before["model_memory"], before["history"] = before["noise"], before["memory"], 1
 
     loop.constants["jump_probability"] = _JUMP_SHARE if setup.scenario.jump_probability else 0
-    loop.step(rng.integers(loop.action_space.n, size=size))
+    loop.step(rng.integers(loop.commands, size=size))
     states = loop.states
     states["history"] = rng.integers(2, size=size)
     errors = sample_table(setup, Trials(before, states), 8, seed).errors.mean(axis=1)

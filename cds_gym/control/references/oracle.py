@@ -14,7 +14,8 @@ _DECODING = (np.searchsorted(NORMALS, np.linspace(-_SPAN, _SPAN, _POINTS + 1)) /
 
 
 @inline
-def _chance_of_decoding(margin: float32, deviation: float32) -> float32:
+def chance_of_decoding(margin: float32, deviation: float32) -> float32:
+    """The chance that a block's log10 error, of this deviation, stays within `margin` above its mean."""
     position = (margin / (deviation + float32(1e-9)) + float32(_SPAN)) * float32(_POINTS / 2 / _SPAN)
     return _DECODING[np.int32(min(max(position + float32(0.5), float32(0)), float32(_POINTS)))]
 
@@ -58,7 +59,7 @@ def plan(
             point = locate(fixed.noise_axis, noise), locate(fixed.memory_axis, memory)
             error = _between_nodes(fresh[setting.focus, :, :, Statistic.ERROR.value], *point)
             deviation = _between_nodes(fresh[setting.focus, :, :, Statistic.ERROR_DEVIATION.value], *point)
-            chance = _chance_of_decoding(setting.log_threshold - error, deviation)
+            chance = chance_of_decoding(setting.log_threshold - error, deviation)
             rewards[0, i] = payoff(fixed, setting, state.price_share, chance, False)
             rewards[1, i] = payoff(fixed, setting, state.price_share, chance, True)
         before, earned = earned, np.empty(count)
