@@ -56,7 +56,7 @@ class DataSet:
         return unit_power(frames), np.arange(total) % classes
 
 
-class Generated:
+class GeneratedSignals:
     """Fresh frames from the generator, at RadioML's SNRs."""
 
     def __init__(self) -> None:
@@ -69,7 +69,7 @@ class Generated:
         return generate(modulation, data_set.snr_db or 0, count, rng)
 
 
-class Recorded:
+class RecordedSignals:
     """Frames by modulation and SNR. Each split keeps to its own unbroken third of every group."""
 
     def __init__(self, groups: Mapping[tuple[str, float | None], np.ndarray]) -> None:

@@ -20,7 +20,7 @@ def calibrate_selection(source: Path | None, out: Path | None, quick: bool) -> P
     from cds_gym._support.fingerprint import fingerprint
     from cds_gym._support.progress import track
     from cds_gym._support.storage import cache_folder
-    from cds_gym.selection.modulation.data_sets import Generated, Recorded, Signals, plan
+    from cds_gym.selection.modulation.data_sets import GeneratedSignals, RecordedSignals, Signals, plan
     from cds_gym.selection.modulation.measure import measure, tabulate
     from cds_gym.selection.modulation.recordings import read_recordings
 
@@ -30,7 +30,7 @@ def calibrate_selection(source: Path | None, out: Path | None, quick: bool) -> P
     if out.exists():
         raise ValueError(f"{out} exists already; remove it, or choose another file with --out")
     groups = None if source is None else read_recordings(source)
-    signals: Signals = Generated() if groups is None else Recorded(groups)
+    signals: Signals = GeneratedSignals() if groups is None else RecordedSignals(groups)
     data_sets = plan(signals, **(QUICK if quick else FULL))
     made_with = {"signals": origin} | {name: version(name) for name in ("numpy", "scikit-learn", "torch")}
     settings = made_with | {"quick": quick, "frames": fingerprint(groups)}

@@ -11,7 +11,7 @@ import pytest
 
 from cds_experiments.cli import calibrate_selection as command
 from cds_gym.selection import Table, generate, read_recordings
-from cds_gym.selection.modulation.data_sets import Recorded, plan
+from cds_gym.selection.modulation.data_sets import RecordedSignals, plan
 
 FRAMES = generate("QPSK", 10, 3)
 PLANES = np.stack([FRAMES.real, FRAMES.imag], axis=1)
@@ -206,7 +206,7 @@ def test_unusable_sigmf_names_the_file_and_the_cause(tmp_path, notes, header, ca
 
 def test_splits_of_a_recording_share_no_frame_and_a_data_set_repeats_none():
     rng = np.random.default_rng(0)
-    signals = Recorded({(name, 4.0): np.exp(1j * rng.random((90, 128))) for name in "ABCDE"})
+    signals = RecordedSignals({(name, 4.0): np.exp(1j * rng.random((90, 128))) for name in "ABCDE"})
     used = {}
     for data_set in plan(signals, (5, 5, 5), (1, 1, 1)):
         frames = {frame.tobytes() for frame in data_set.frames(signals)[0]}
@@ -217,7 +217,7 @@ def test_splits_of_a_recording_share_no_frame_and_a_data_set_repeats_none():
 
 def test_too_few_recordings_are_refused():
     with pytest.raises(ValueError, match="two modulations with 60 frames"):
-        Recorded({("QPSK", 0.0): FRAMES, ("BPSK", 0.0): FRAMES})
+        RecordedSignals({("QPSK", 0.0): FRAMES, ("BPSK", 0.0): FRAMES})
 
 
 def test_a_users_pickle_becomes_a_table_that_the_environment_plays(tmp_path, monkeypatch):

@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 from cds_experiments.cli.calibrate_selection import FULL
 from cds_experiments.reproduce.learning.report import winners
 from cds_gym.selection import Table
-from cds_gym.selection.modulation.data_sets import PAPER, Generated, plan
+from cds_gym.selection.modulation.data_sets import PAPER, GeneratedSignals, plan
 from cds_gym.selection.modulation.measure import measure
 from cds_gym.selection.modulation.portfolio import PORTFOLIO
 from cds_gym.selection.modulation.recognition import Recognition
 
 TABLE = Table.load()
-DATA_SETS = plan(Generated(), **FULL)
+DATA_SETS = plan(GeneratedSignals(), **FULL)
 
 
 def make(source=TABLE, **settings):
@@ -29,7 +29,7 @@ def test_the_shipped_table_is_what_the_code_measures_today():
     recipes = [(d.split, d.snr_db, " ".join(d.modulations), d.train_frames) for d in DATA_SETS]
     assert list(zip(TABLE.split, TABLE.snr_db, TABLE.modulations, TABLE.train_frames, strict=True)) == recipes
     row = TABLE.name.tolist().index("dataset5")
-    again = measure(DATA_SETS[row], Generated())
+    again = measure(DATA_SETS[row], GeneratedSignals())
     np.testing.assert_allclose(again["description"], [TABLE.flatness[row], TABLE.separation[row]], rtol=1e-3)
     # Rounding differs between processors, and training a network or a forest magnifies it.
     assert np.median(abs(again["accuracy"] - TABLE.accuracy[row])) < 0.003
@@ -37,7 +37,7 @@ def test_the_shipped_table_is_what_the_code_measures_today():
 
 
 def test_splits_share_no_signal_even_where_their_recipes_are_the_same():
-    firsts = [d.frames(Generated())[0] for d in DATA_SETS if d.name == "dataset5" and d.index < 10]
+    firsts = [d.frames(GeneratedSignals())[0] for d in DATA_SETS if d.name == "dataset5" and d.index < 10]
     assert len(firsts) == 6
     assert len(np.unique(np.concatenate(firsts)[:, :2], axis=0)) == 6 * 1500
     assert len({(d.split, d.index) for d in DATA_SETS}) == len(DATA_SETS)  # the seed of its signals
