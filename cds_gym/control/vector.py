@@ -1,6 +1,7 @@
 """The rate-and-focus problem as a native Gymnasium vector environment."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -158,6 +159,10 @@ def _merged(old: np.ndarray | None, rows: np.ndarray, new: np.ndarray) -> np.nda
 
 def _masked(info: dict[str, Any], mask: np.ndarray) -> dict[str, Any]:
     """Add Gymnasium's `_key` entries, which say which environments have each key."""
-    for key in list(info):
-        info["_" + key] = mask.copy()
+    info.update(zip(_mask_keys(tuple(info)), mask[None].repeat(len(info), axis=0), strict=False))
     return info
+
+
+@cache
+def _mask_keys(keys: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(f"_{key}" for key in keys)
