@@ -1,6 +1,8 @@
 """The rate-and-focus problem as a Gymnasium environment."""
 
 import operator
+from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any, ClassVar
 
 import gymnasium as gym
@@ -14,6 +16,7 @@ from cds_gym.control import hidden_link
 from cds_gym.control.loop import Loop, Outcome
 from cds_gym.control.options import Options
 from cds_gym.control.rendering import Display
+from cds_gym.control.scenario import Scenario
 from cds_gym.control.task import control_task
 from cds_gym.spec import HOLD
 
@@ -93,6 +96,8 @@ class ControlEnv(EpisodeView, OwnTimeLimit, gym.Env):
         self._box = self.rules.action_type == "box"
         self._display = Display(self.rules) if render_mode else None
         self._running = False
+        scenario = settings.get("scenario")
+        self._partial = isinstance(scenario, Mapping) and Scenario(**scenario) != setup.scenario
 
     def reset(
         self, *, seed: int | None = None, options: dict | None = None
@@ -148,8 +153,12 @@ class ControlEnv(EpisodeView, OwnTimeLimit, gym.Env):
         return observation, reward, False, truncated, info
 
     def fingerprint(self) -> dict[str, str]:
-        """A digest of the channel, which an edited recording changes too."""
-        return {"channel": digest(self.setup.channel.identity())}
+        """A digest of the channel, which an edited recording changes too.
+
+        So does a scenario given as changes, since version 0.1.0 filled its other fields differently.
+        """
+        channel = self.setup.channel.identity()
+        return {"channel": digest([channel, asdict(self.setup.scenario)] if self._partial else channel)}
 
     def _show(self, info: dict[str, Any]) -> None:
         assert self._display

@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 
 import gymnasium as gym
@@ -266,3 +266,9 @@ def test_the_rules_give_the_same_episode_with_the_compiler_off():
     assert done.returncode == 0, done.stderr
     compiled = sum(step[1] for step in play(gym.make(FIBER), 0, (9, 17, 16, 16, 0)))
     assert float(done.stdout) == pytest.approx(compiled)
+
+
+def test_runs_of_a_scenario_that_once_meant_a_frozen_link_are_not_taken_as_current():
+    whole, changes = (asdict(Scenario(memory=(1, 2))), {"memory": (1, 2)})
+    default, *others = (gym.make(FIBER, scenario=each).fingerprint() for each in ("drifting", whole, changes))
+    assert others[0] == default != others[1]
