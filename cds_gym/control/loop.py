@@ -15,7 +15,16 @@ from cds_gym.control.records import lay_out
 from cds_gym.control.references import causal, oracle
 from cds_gym.control.rules import ERROR_SPAN
 from cds_gym.control.setup import Block, Conditions, Setup
-from cds_gym.control.steps import INFO, INFO_KEYS, bound, command_all, look_up_all, settle_all, step_one
+from cds_gym.control.steps import (
+    INFO,
+    INFO_KEYS,
+    bound,
+    command_all,
+    look_up_all,
+    settle_all,
+    step_all,
+    step_one,
+)
 from cds_gym.control.tables.finder import find_table
 from cds_gym.control.tables.table import ControlTable
 from cds_gym.spec import Field
@@ -38,6 +47,12 @@ class Outcome(NamedTuple):
     rewards: np.ndarray
     truncated: np.ndarray
     info: dict[str, np.ndarray]
+
+
+def _outcome(
+    observations: np.ndarray, rewards: np.ndarray, truncated: np.ndarray, infos: np.ndarray
+) -> Outcome:
+    return Outcome(observations, rewards, truncated, {key: infos[key] for key in INFO_KEYS})
 
 
 class Loop:
@@ -74,11 +89,21 @@ class Loop:
     @cached_property
     def step_first(self) -> Callable[[int, np.ndarray], tuple[Any, ...]]:
         """`step_one` on this loop's arrays. Checking their types at each call would add a third to a step."""
-        arrays = (self.constants, self.settings, self.noise_terms, *self.table.cells, self.states)
-        return bound(step_one, arrays, (0, np.empty(0, np.float32)))
+        return bound(step_one, self._arrays(), (0, np.empty(0, np.float32)))
+
+    @cached_property
+    def _step_all(self) -> Callable[..., bool]:
+        return bound(step_all, self._arrays(), (np.empty(0, np.int64), *self._outputs(0)))
+
+    def _arrays(self) -> tuple[np.ndarray, ...]:
+        return (self.constants, self.settings, self.noise_terms, *self.table.cells, self.states)
+
+    def _outputs(self, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        observations = np.empty((count, self._fields), np.float32)
+        return observations, np.empty(count), np.empty(count, bool), np.empty(count, INFO)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "step_first"}
+        return {name: value for name, value in vars(self).items() if name not in ("step_first", "_step_all")}
 
     def rewind(self, row: int, seed: int | None, chosen: Mapping[str, Any] | None = None) -> None:
         """Make the next cycle of a loop begin an episode: a seed's first, or with None the next.
@@ -102,8 +127,10 @@ class Loop:
         return outcome
 
     def step(self, actions: np.ndarray) -> Outcome:
-        """One cycle of every loop. A loop whose episode is over begins its next instead."""
-        return self._cycle(self.states, range(len(actions)), actions)
+        """One cycle of every loop, by contiguous int64 `actions`. After an episode's end, the next begins."""
+        if self.fidelity == "table" and self._step_all(actions, *(outputs := self._outputs(len(actions)))):
+            return _outcome(*outputs)
+        return self._cycle(self.states, range(len(actions)), actions)  # which also names an illegal action
 
     def _cycle(self, states: np.ndarray, rows: Sequence[int] | np.ndarray, actions: np.ndarray) -> Outcome:
         if not command_all(self.constants, self.settings, self.noise_terms, states, actions):
@@ -120,11 +147,9 @@ class Loop:
 
     def settle(self, states: np.ndarray) -> Outcome:
         """End the measured cycles of `states`."""
-        count = len(states)
-        observations = np.empty((count, self._fields), np.float32)
-        rewards, truncated, infos = np.empty(count), np.empty(count, bool), np.empty(count, INFO)
-        settle_all(self.constants, self.settings, states, observations, rewards, truncated, infos)
-        return Outcome(observations, rewards, truncated, {key: infos[key] for key in INFO_KEYS})
+        outputs = self._outputs(len(states))
+        settle_all(self.constants, self.settings, states, *outputs)
+        return _outcome(*outputs)
 
     def illegal(self, action: object) -> ValueError:
         """The error for an action outside the action space."""

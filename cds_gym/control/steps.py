@@ -1,4 +1,4 @@
-"""The compiled entry points: a whole cycle of one state, and each stage of a cycle for many.
+"""The compiled entry points: a whole cycle of one state or of many, and each of its stages.
 
 A stage is several short loops, so that the processor works on many states at once.
 """
@@ -11,7 +11,7 @@ import numpy as np
 from numba import typeof
 from numba.extending import is_jitted
 
-from cds_gym._support.kernels import lean_kernel
+from cds_gym._support.kernels import inline, lean_kernel
 from cds_gym.control.cycle import advance, command, meet_channel, observe, outcome, record, settle
 from cds_gym.control.tables.lookup import interpolate, locate_cell, sample
 
@@ -22,6 +22,7 @@ INFO = record(
     **dict.fromkeys(("reward_delivery", "reward_focus", "reward_outage", "cost"), "f8"),
 )
 INFO_KEYS = INFO.names or ()
+_BLOCK = 128  # states that stay in the processor's cache through all stages
 _LAG = 4  # one state is sampled while the cells of the next few are on their way from memory
 
 
@@ -50,6 +51,14 @@ def step_one(
     return outcome(fixed, setting, state)
 
 
+@inline
+def _legal(constants: Any, actions: np.ndarray) -> bool:
+    legal = True
+    for i in range(len(actions)):
+        legal &= (actions[i] >= 0) & (actions[i] < constants.actions)
+    return legal
+
+
 @lean_kernel
 def command_all(
     constants: np.ndarray,
@@ -59,10 +68,8 @@ def command_all(
     actions: np.ndarray,
 ) -> bool:
     """Apply each action and move each channel, or do nothing and return False if an action is illegal."""
-    fixed, legal = constants[0], True
-    for i in range(len(actions)):
-        legal &= (actions[i] >= 0) & (actions[i] < fixed.actions)
-    if not legal:
+    fixed = constants[0]
+    if not _legal(fixed, actions):
         return False
     for i in range(len(states)):
         command(fixed, settings, states[i], actions[i])
@@ -109,6 +116,33 @@ def settle_all(
             info.decoded, info.outage, info.rerouted,
             info.reward_delivery, info.reward_focus, info.reward_outage, info.cost,
         ) = outcome(fixed, setting, state)  # fmt: skip
+
+
+@lean_kernel
+def step_all(
+    constants: np.ndarray,
+    settings: np.ndarray,
+    noise_terms: np.ndarray,
+    cells: np.ndarray,
+    nodes: np.ndarray,
+    states: np.ndarray,
+    actions: np.ndarray,
+    observations: np.ndarray,
+    rewards: np.ndarray,
+    truncated: np.ndarray,
+    infos: np.ndarray,
+) -> bool:
+    """All three stages at `table` fidelity, or none and return False if an action is illegal."""
+    if not _legal(constants[0], actions):
+        return False
+    for first in range(0, len(states), _BLOCK):
+        rows = slice(first, first + _BLOCK)
+        command_all(constants, settings, noise_terms, states[rows], actions[rows])
+        look_up_all(constants, settings, cells, nodes, states[rows])
+        settle_all(
+            constants, settings, states[rows], observations[rows], rewards[rows], truncated[rows], infos[rows]
+        )
+    return True
 
 
 def bound(kernel: Any, arrays: tuple[np.ndarray, ...], examples: tuple[Any, ...]) -> Callable[..., Any]:
