@@ -16,6 +16,7 @@ from cds_gym.wdm.receiver import Receiver, Reception
 from cds_gym.wdm.transmitter import LEAST_SYMBOLS, Signal, modulate
 
 _PROBE_SYMBOLS = 512
+_LEAST_STEPS = 63  # well past useful depths of backpropagation, which would undo a coarse solution too well
 
 
 def simulate(
@@ -71,11 +72,17 @@ def send(
     walk_off = 2 * math.pi * width_thz * dispersion_ps2 * min(each.symbol_rate_gbd for each in channels) / 1e3
     symbols = max(whole("symbols", symbols, LEAST_SYMBOLS, MAX_SAMPLES), math.ceil(2 * walk_off))
     signal = modulate(channels, rng, min(symbols, MAX_SAMPLES), sample_rate_hz)
-    solve = partial(propagate, polarizations=2, device=device)
+    solve = partial(propagate, link=spans, polarizations=2, device=device)
     if steps_per_span is None:
         probe = modulate(channels, np.random.default_rng(0), min(symbols, _PROBE_SYMBOLS), sample_rate_hz)
-        steps_per_span = choose_steps(partial(solve, probe.field, probe.sample_rate_hz, spans), bisections=1)
-    field = solve(
-        signal.field, signal.sample_rate_hz, spans, steps_per_span, rng if amplifier_noise else None
-    )
+
+        def received(steps: int) -> np.ndarray:
+            """Judged by its symbols, a field needs no more steps for errors that no receiver lets in."""
+            field = solve(probe.field, probe.sample_rate_hz, steps_per_span=steps)
+            found = Receiver().receive(replace(probe, field=field), spans)
+            return np.concatenate([each.received for each in found], axis=1)
+
+        steps_per_span = max(choose_steps(received, bisections=1), _LEAST_STEPS)
+    noise = rng if amplifier_noise else None
+    field = solve(signal.field, signal.sample_rate_hz, steps_per_span=steps_per_span, rng=noise)
     return replace(signal, field=field)
