@@ -7,10 +7,11 @@ from scipy.special import expit
 
 from cds_agents.link.cds_plus.cycles import ERROR
 from cds_agents.link.cds_plus.model import LOGIT_DEVIATION, POWERS, ChannelModel, command_terms
+from cds_agents.link.cds_plus.planning import Stakes
+from cds_gym.spec import HOLD
 
-# The harm of a leap varies more than its curve shows, so planning counts it higher. Under acknowledgements
-# the curve is hardly learned, and is left as it is.
-CAUTION = {"full": 1.6, "ack": 1.0}
+# The share of the later outages after a jump that planning counts. It omits the climb to a better link.
+_LATER_OUTAGES = 0.3
 
 
 class Library:
@@ -47,44 +48,43 @@ class Library:
             self._setting_terms(steps)[0] @ self.model.weights[..., ERROR] - self.error_curves[0]
             for steps in (1, -1)
         )
-        return np.stack([up - down, up + down]) / 2 * CAUTION[self.rules.feedback]
+        return np.stack([up - down, up + down]) / 2
 
     @cached_property
     def risks(self) -> np.ndarray:
-        """Each channel's risk of an outage at a held rate, [channels, starved, focus, rate].
-
-        Far from the data a polynomial may turn, so the risk is made to rise with the rate.
-        """
+        """Each channel's risk of an outage at a held rate, [channels, starved, focus, rate]."""
         mean, variance = (
             self.error_curves @ self.model.basis.T,
             self.error_variances @ self.model.basis_products.T,
         )
         logits = np.moveaxis(LOGIT_DEVIATION * mean / np.sqrt(abs(variance)), -1, 0)
-        safest = logits.argmin(axis=-1)[..., None]
-        logits = np.where(np.arange(logits.shape[-1]) < safest, logits.min(axis=-1, keepdims=True), logits)
-        return np.ascontiguousarray(
-            expit(np.clip(np.maximum.accumulate(logits, axis=-1), -60, 15)), np.float32
-        )
+        return np.ascontiguousarray(expit(np.clip(rising(logits), -60, 15)), np.float32)
 
     def staleness(self, beliefs: np.ndarray) -> np.ndarray:
-        """`stale_curves` under each belief, as changes of the logit, [rows, 2, starved, focus, rate]."""
+        """`stale_curves` under each belief, as changes of the logit, [rows, 2, focus, rate]."""
         products = beliefs @ self.model.basis_products
-        basis, shape = products[:, : len(POWERS)], (len(beliefs), 1, *self.error_curves.shape[:3])
+        basis, shape = products[:, : len(POWERS)], (len(beliefs), -1, *self.error_curves.shape[1:3])
         squares = (products @ self._second_moments).reshape(shape)
-        means = (basis @ self.error_curves.reshape(-1, len(POWERS)).T).reshape(shape)
-        rises = (basis @ self.stale_curves.reshape(-1, len(POWERS)).T).reshape(len(beliefs), 2, 1, *shape[3:])
-        return rises * LOGIT_DEVIATION / np.sqrt(np.maximum(squares - means**2, 1e-5))
+        means = (basis @ self.error_curves[0].reshape(-1, len(POWERS)).T).reshape(shape)
+        rises = (basis @ self.stale_curves.reshape(-1, len(POWERS)).T).reshape(shape)
+        return (rises * LOGIT_DEVIATION / np.sqrt(np.maximum(squares - means**2, 1e-5))).astype(np.float32)
 
     @cached_property
     def _second_moments(self) -> np.ndarray:
-        curves = self.error_curves.reshape(-1, len(POWERS))
+        curves = self.error_curves[0].reshape(-1, len(POWERS))
         squares = (curves[:, :, None] * curves[:, None, :]).reshape(len(curves), -1)
-        return np.ascontiguousarray((squares + self.error_variances.reshape(squares.shape)).T)
+        return np.ascontiguousarray((squares + self.error_variances[0].reshape(squares.shape)).T)
 
     @cached_property
-    def risk_after_jump(self) -> np.ndarray:
-        """The risk of an outage on a link drawn anew, [starved, focus, rate]."""
-        return np.tensordot(self.model.prior.ravel(), self.risks, 1)
+    def stakes(self) -> Stakes:
+        """The gains and costs. A jump to a worse link costs an outage for each leap on the way down."""
+        rules, prior = self.rules, self.model.prior.ravel()
+        risks = np.tensordot(prior, self.risks, 1)
+        outages = np.zeros_like(self.gains)
+        for down in range(HOLD, len(rules.rates), HOLD):
+            outages[:, down:] += risks[1, :, :-down]
+        costs = outages * np.float32(_LATER_OUTAGES * (prior @ self.worth + rules.outage_cost))
+        return Stakes(self.gains, risks, costs, float(rules.switch_cost), float(rules.outage_cost))
 
     @cached_property
     def worth(self) -> np.ndarray:
@@ -96,3 +96,9 @@ class Library:
         """The reward for a decoded block, [focus, rate]."""
         rules, levels = self.rules, np.arange(self.rules.max_focus + 1)[:, None]
         return (rules.net_rate(np.array(rules.rates), levels) / rules.reward_scale).astype(np.float32)
+
+
+def rising(values: np.ndarray) -> np.ndarray:
+    """`values` made to rise with the rate, their last axis. Far from the data a polynomial may turn."""
+    before_least = np.arange(values.shape[-1]) < values.argmin(axis=-1, keepdims=True)
+    return np.maximum.accumulate(np.where(before_least, values.min(axis=-1, keepdims=True), values), axis=-1)
