@@ -11,7 +11,7 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemaining
 from cds_experiments.report.tensorboard_events import RunEvents
 from cds_experiments.runner.jobs import Job
 from cds_experiments.runner.records import Record
-from cds_experiments.runner.training_log import News
+from cds_experiments.runner.training.log import News
 
 MOST_BARS = 12
 

@@ -10,7 +10,6 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.spaces import Box
 
-from cds_agents.adapters import as_agent
 from cds_agents.agent import Agent
 from cds_agents.spaces import bounds
 from cds_agents.tuned import tuned_settings
@@ -28,6 +27,8 @@ from cds_experiments.runner.records import MAIN
 from cds_experiments.runner.rollout import MAX_EPISODE_STEPS, TOO_LONG
 from cds_experiments.runner.scoring import Oracle
 from cds_experiments.runner.specs import AgentSpec, EnvSpec, Experiment, as_data, file_name
+from cds_experiments.runner.trainer import Trainer
+from cds_experiments.runner.training.lifelong import LiveEnv, live
 from cds_gym.spec import Problem
 from cds_gym.task import Task
 
@@ -79,18 +80,18 @@ def default_agents(env: EnvSpec) -> list[str]:
     allow_imports(env.id, env.settings)
     names = []
     for name in source_for(env, Agent).task.agents:
-        if reason := refusal(env, name):
+        if reason := refusal(env, AgentSpec(name)):
             log.warning("Left out: %s", reason)
         else:
             names.append(name)
     return names
 
 
-def refusal(env: EnvSpec, name: str) -> str | None:
-    """Why the agent `name`, with its default settings, cannot act on `env`; None if it can."""
-    agent = as_agent(find_agent(name))
+def refusal(env: EnvSpec, spec: AgentSpec) -> str | None:
+    """Why an agent cannot act on `env`; None if it can."""
+    agent = agent_for(find_agent(spec.name), spec.settings)
     try:
-        _all_settings(env, AgentSpec(name), agent)
+        _all_settings(env, _tuned(env, spec, spec.steps or 0), agent)
     except ValueError as error:
         return str(error)
     return None
@@ -108,13 +109,16 @@ def plan(experiment: Experiment) -> list[Job]:
             log.warning("%s has no oracle, so agents are ranked by return: %s", env.title, absence)
         inputs = named_inputs(env) | measured_inputs(env, split)
         for spec in experiment.agents_on(env):
-            steps, episodes = experiment.count("steps", spec), experiment.count("test_episodes", spec)
-            settings = tuned_settings(spec.name, env.id, env.settings, steps) | dict(spec.settings)
-            agent = replace(spec, settings=settings, steps=steps, test_episodes=episodes)
+            episodes = env.lifelong or experiment.count("test_episodes", spec)
+            agent = replace(_tuned(env, spec, experiment.count("steps", spec)), test_episodes=episodes)
+            steps, settings = agent.steps, agent.settings
             found = find_agent(spec.name)
             modules = modules_of(env, spec.name, settings)
             refuse_stale_imports(modules)
-            agent_class, curve_episodes = agent_for(found, settings), min(experiment.curve_episodes, episodes)
+            agent_class, curve_episodes = (
+                agent_for(found, settings),
+                0 if env.lifelong else min(experiment.curve_episodes, episodes),
+            )
             identity = {
                 "env": asdict(env) | {"label": env.title},
                 "agent": {"name": spec.name, "label": spec.title},
@@ -142,14 +146,29 @@ def plan(experiment: Experiment) -> list[Job]:
     return jobs
 
 
+def _tuned(env: EnvSpec, spec: AgentSpec, steps: int) -> AgentSpec:
+    """`spec` with its step budget, and its tuned settings under its own."""
+    if env.lifelong:
+        with source_for(env, Agent).make("train") as trial:
+            steps = env.lifelong * _random_length(trial)
+    tuned = tuned_settings(spec.name, env.id, env.settings, steps, lifelong=bool(env.lifelong))
+    return replace(spec, settings=tuned | dict(spec.settings), steps=steps)
+
+
+def _random_length(env: gym.Env) -> int:
+    """The steps of an episode of random actions, or 0 if there are more than the runner plays."""
+    env.reset(seed=0)
+    env.action_space.seed(0)
+    ends = (step for step in range(1, MAX_EPISODE_STEPS + 1) if any(env.step(env.action_space.sample())[2:4]))
+    return next(ends, 0)
+
+
 def _check_episode(source: EnvSource, split: str) -> None:
     """Refuse an environment whose episodes are longer than the runner plays."""
     with source.make(split) as env:
         if 0 < ((env.spec and env.spec.max_episode_steps) or 0) <= MAX_EPISODE_STEPS:
             return
-        env.reset(seed=0)
-        env.action_space.seed(0)
-        if not any(any(env.step(env.action_space.sample())[2:4]) for _ in range(MAX_EPISODE_STEPS)):
+        if not _random_length(env):
             raise ValueError(f"on {source.id}, {TOO_LONG}")
 
 
@@ -165,6 +184,9 @@ def _all_settings(env: EnvSpec, spec: AgentSpec, agent: type[Agent]) -> dict[str
             _check_fit(problems[MAIN], problems[variant])
             made = agent(problems[variant], 0, **spec.settings)
             settings |= asdict(made.settings) if variant == MAIN else {}
+            if env.lifelong and variant == MAIN:  # with no episodes, it shows what `learn` asks for
+                with source_for(env, agent).make("train") as trial:
+                    live(made, Trainer(LiveEnv(trial, ()), agent=made), spec.steps or 0)
         except ValueError as error:
             raise ValueError(
                 f"{spec.title} on {env.title}{variant and f', variant {variant}'}: {error}"

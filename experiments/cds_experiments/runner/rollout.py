@@ -14,7 +14,7 @@ from gymnasium.vector import AutoresetMode
 from cds_agents.agent import Agent
 from cds_experiments.runner.environments import EnvSource
 from cds_experiments.runner.flattening import info_numbers
-from cds_experiments.runner.training_envs import hidden
+from cds_experiments.runner.training.envs import hidden
 from cds_gym.task import EvaluatesPast
 
 SIDE_BY_SIDE = {True: 256, False: 32}  # episodes at once, by whether the environment is natively batched
@@ -123,11 +123,11 @@ def play_together(agent: Agent, envs: Any, seeds: list[int], traced: bool) -> Ro
     masks, all_rewards = zip(*rows, strict=True)
     if not np.isfinite(all_rewards).all():
         raise ValueError("the environment gave a reward that is NaN or infinite")
-    columns = _stacked(infos, len(seeds)), _stacked(traces, len(seeds))
+    columns = stacked(infos, len(seeds)), stacked(traces, len(seeds))
     return Rollout(np.array(masks), np.array(all_rewards, float), *columns, counters, seconds / len(rows))
 
 
-def _stacked(steps: list[dict[str, Any]], episodes: int) -> dict[str, np.ndarray]:
+def stacked(steps: list[dict[str, Any]], episodes: int) -> dict[str, np.ndarray]:
     """Each entry as [step, episode], with NaN in the steps that lack it."""
     columns = {}
     for key, blank in {key: value for step in steps for key, value in step.items()}.items():

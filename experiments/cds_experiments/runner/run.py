@@ -21,7 +21,8 @@ from cds_experiments.runner.jobs import Job, source_for
 from cds_experiments.runner.records import MAIN, Record
 from cds_experiments.runner.scoring import Columns, Oracle, Scorer, summarise
 from cds_experiments.runner.trainer import Trainer, curve_steps
-from cds_experiments.runner.training_log import TrainingLog
+from cds_experiments.runner.training.lifelong import LiveEnv, live
+from cds_experiments.runner.training.log import TrainingLog
 from cds_experiments.runner.workers import Tell
 from cds_gym.spec import Problem
 
@@ -61,20 +62,23 @@ def run_job(job: Job, tell: Tell) -> tuple[Record, bytes | None]:
         scorer = _scorer(job, agent_class, MAIN)
         cheap = agent_class.batched and scorer.player.source.native
         points = curve_steps(budget, dense=cheap) if job.curve_episodes else []
-        trainer = Trainer(scorer.player.source, job.seed, None, points, score_point, log)
+        live_env = LiveEnv(scorer.player.solo.env, scorer.seeds) if job.env.lifelong else None
+        trainer = Trainer(live_env or scorer.player.source, job.seed, None, points, score_point, log)
         scoring_seconds += time.perf_counter() - began
         with trainer.lent() as training:
             agent = agent_class(Problem.of(scorer.player.solo.env), job.seed, **job.agent.settings)
             trainer.agent = agent
-            if budget:
+            if live_env:
+                live(agent, training, budget)
+            elif budget:
                 agent.learn(training, budget)
     trained = time.perf_counter()
     log.send()
     # A user's `learn` that took nothing from `training` has learned from something else.
     uncounted = trainer.bypassed or (job.trains and not log.steps and job.agent.name not in AGENTS)
     agent, saved = _saved_and_loaded(agent, learned=uncounted or log.steps > 0)
-    episodes = {}
-    for variant in (MAIN, *job.env.variants):
+    episodes = {MAIN: scorer.columns(live_env.rollouts)} if live_env else {}
+    for variant in [name for name in (MAIN, *job.env.variants) if name not in episodes]:
         with isolated(job.seed):
             own = scorer if variant == MAIN else _scorer(job, agent_class, variant)
             episodes[variant] = own.score(agent)

@@ -1,6 +1,6 @@
 """Scores on fixed episodes: return, the oracle's bound, the means of `info`, and recovery from changes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -64,9 +64,13 @@ class Scorer:
 
     def score(self, agent: Agent, episodes: int | None = None) -> Columns:
         """Columns with a value for each episode, on all of them or on the first `episodes`."""
+        return self.columns(self.player.play(agent, self.seeds[:episodes]))
+
+    def columns(self, rollouts: Iterable[Rollout]) -> Columns:
+        """The same for episodes that have been played, in their order."""
         parts: list[Columns] = []
         done = 0
-        for rollout in self.player.play(agent, self.seeds[:episodes]):
+        for rollout in rollouts:
             parts.append(self._columns(rollout, done))
             done += rollout.rewards.shape[1]
         names = dict.fromkeys(name for part in parts for name in part)

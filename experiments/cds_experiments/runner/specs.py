@@ -17,20 +17,26 @@ LIMITS = {
     "seeds": (1, 5000),
     "first_seed": (0, 5000),  # with `seeds`, this keeps every training seed below the validation seeds
     "test_episodes": (1, 100_000),
+    "lifelong": (1, 100_000),
     "curve_episodes": (0, 100_000),
 }
 
 
 @dataclass(frozen=True)
 class EnvSpec:
-    """An environment. Each of `variants` names further settings on which the trained agents are tested."""
+    """An environment. Each of `variants` names further settings on which the trained agents are tested.
+
+    With `lifelong`, agents get no training: they play that many episodes in a row, and learn as they go.
+    """
 
     id: str
     settings: Mapping[str, Any] = field(default_factory=dict)
     label: str | None = None
     variants: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    lifelong: int | None = None
 
     def __post_init__(self) -> None:
+        _check_counts(self)
         object.__setattr__(self, "settings", as_data(f"the settings of {self.id}", self.settings))
         object.__setattr__(self, "variants", as_data(f"the variants of {self.id}", self.variants))
         if "" in self.variants:

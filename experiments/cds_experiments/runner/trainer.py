@@ -12,10 +12,10 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from cds_agents.adapters import ProtocolAgent
 from cds_agents.agent import Agent
 from cds_agents.training import Training
-from cds_experiments.runner.environments import RUN_SEEDS, EnvSource, run_seeds
+from cds_experiments.runner.environments import RUN_SEEDS, run_seeds
 from cds_experiments.runner.rollout import Player, Solo
-from cds_experiments.runner.training_envs import CountedBatch, CountedEnv, SealedBatch, SealedEnv
-from cds_experiments.runner.training_log import TrainingLog
+from cds_experiments.runner.training.envs import CountedBatch, CountedEnv, SealedBatch, SealedEnv
+from cds_experiments.runner.training.log import TrainingLog
 from cds_gym._support.checks import one_of, whole
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class Trainer:
 
     def __init__(
         self,
-        source: EnvSource,
+        source: Any,  # an `EnvSource`, or a `LiveEnv`
         seed: int = 0,
         agent: Agent | None = None,
         points: list[int] | None = None,

@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 
-from cds_experiments.runner.training_log import TrainingLog
+from cds_experiments.runner.training.log import TrainingLog
 
 
 def hidden(method: Callable[..., Any]) -> Callable[..., Any]:
