@@ -1,7 +1,5 @@
 """The standard equalisers. Each takes the lengths that do best on held-out training symbols."""
 
-from functools import partial
-
 import numpy as np
 
 from cds_gym._support.kernels import kernel
@@ -55,10 +53,11 @@ class DecisionFeedbackPerceptor(LinearPerceptor):
     def _design(self, streams: np.ndarray, labels: np.ndarray) -> list[Stage]:
         most = min(REACH[self.focus], labels.shape[1] // 2, labels.size // 8)
         regression = Regression(streams, self._linear_terms(), labels, self.levels_, most)
-        best = partial(_best_length, regression, len(regression.terms))
+        # Feedback takes work off the forward filter, so that need not be much longer than a linear one.
+        taps = min(2 * len(_best_length(regression, len(regression.terms))) + 32, len(regression.terms))
         options = []
         for lags in sorted({min(lags, most) for lags in FEEDBACK_LENGTHS}):
-            found, output = regression.filter(best(lags))
+            found, output = regression.filter(_best_length(regression, taps, lags))
             output, decisions = self._with_feedback(found, output)
             # Scored on its own decisions, since errors propagate. The distance settles a tie.
             distance = np.mean((output.swapaxes(1, 2) - self.levels_[labels]) ** 2)

@@ -64,13 +64,12 @@ class Regression:
         """The columns of the latest `lags` levels."""
         return len(self.terms) + np.arange(lags * self.axes)
 
-    def held_out_error(self, columns: np.ndarray, ridge: np.ndarray | float = 0.0) -> float:
+    def held_out_error(self, columns: np.ndarray) -> float:
         """The mean squared error, with each quarter of the symbols scored by a fit to the others."""
-        total = 0.0
+        total, (gram, all_cross, _) = 0.0, self._parts(self.gram, columns)
         for held in self._grams:
             part, cross, power = self._parts(held, columns)
-            rest, rest_cross, _ = self._parts(self.gram, columns)
-            weights = _solve(rest - part, rest_cross - cross, ridge)
+            weights = _solve(gram - part, all_cross - cross, 0.0)
             total += power + np.vdot(weights, part @ weights - 2 * cross)
         return total / self.symbols
 
