@@ -3,8 +3,9 @@
 import numpy as np
 
 from cds_gym._support.kernels import kernel
-from cds_gym.perception.equalizers.equalizer import REACH, Detector, Equalizer, Stage
+from cds_gym.perception.equalizers.equalizer import REACH, Equalizer
 from cds_gym.perception.equalizers.least_squares import Filter, Regression
+from cds_gym.perception.equalizers.stage import Stage
 
 LENGTHS = np.array([0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256])  # symbols to each side
 FEEDBACK_LENGTHS = (0, 1, 2, 4, 8, 32, 128, 256)
@@ -21,16 +22,13 @@ class LinearPerceptor(Equalizer):
 
     def _design(self, streams: np.ndarray, labels: np.ndarray) -> list[Stage]:
         regression = Regression(streams, self._linear_terms(), labels, self.levels_)
-        return [self._stage(*regression.filter(_best_length(regression, len(regression.terms))))]
-
-    def _stage(self, found: Filter, output: np.ndarray) -> Stage:
-        return Stage(found, Detector(0, self.situations, found.centres).fit(output, self.labels_))
+        return [Stage.of(*regression.filter(_best_length(regression, len(regression.terms))), labels)]
 
     def _equalized(self, samples: np.ndarray) -> np.ndarray:
         return self._stages[0].filter(self._inputs.streams(samples))
 
     def _detect(self, samples: np.ndarray) -> np.ndarray:
-        return self._stages[0].detector.predict_proba(self._equalized(samples))
+        return self._stages[0].posteriors(self._equalized(samples))
 
 
 class VolterraPerceptor(LinearPerceptor):
@@ -44,7 +42,7 @@ class VolterraPerceptor(LinearPerceptor):
         for start, products in ((len(taps), second), (len(taps) + len(second), third)):
             options = [np.r_[columns, start : start + min(count, len(products))] for count in PRODUCT_COUNTS]
             columns = min(options, key=regression.held_out_error)
-        return [self._stage(*regression.filter(columns))]
+        return [Stage.of(*regression.filter(columns), labels)]
 
 
 class DecisionFeedbackPerceptor(LinearPerceptor):
@@ -62,7 +60,7 @@ class DecisionFeedbackPerceptor(LinearPerceptor):
             # Scored on its own decisions, since errors propagate. The distance settles a tie.
             distance = np.mean((output.swapaxes(1, 2) - self.levels_[labels]) ** 2)
             options.append(((np.count_nonzero(decisions != labels), distance), found, output))
-        return [self._stage(*min(options, key=lambda option: option[0])[1:])]
+        return [Stage.of(*min(options, key=lambda option: option[0])[1:], labels)]
 
     def _equalized(self, samples: np.ndarray) -> np.ndarray:
         return self._with_feedback(self._stages[0].filter, super()._equalized(samples))[0]

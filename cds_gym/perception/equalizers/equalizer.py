@@ -3,7 +3,7 @@
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from cds_gym._support.threads import thread_map
 from cds_gym.perception.base import Perceptor
 from cds_gym.perception.equalizers.alignment import AlignmentError, best_delay, overlapping
 from cds_gym.perception.equalizers.least_squares import Filter, learn_levels
+from cds_gym.perception.equalizers.stage import Detector, Stage
 from cds_gym.perception.equalizers.terms import Inputs
 from cds_gym.perception.samples import MAX_SAMPLES_PER_SYMBOL, Labelled, label_frames, labelled
 from cds_gym.perception.sequence.perceptor import RECENT_SYMBOLS, SequencePerceptor
@@ -24,27 +25,6 @@ MAX_TAPS = 1024
 LEAST_SYMBOLS = 32
 _PIECE_SYMBOLS = 2**16  # a longer stream is decided in pieces
 _MARGIN = 2 * max(REACH) + 64  # of a piece: two passes of a filter, and the trellis's settling
-
-
-class Detector(SequencePerceptor):
-    """The sequence perceptor behind a filter, which has found the class means and used the later samples."""
-
-    least_lookahead_ridge = 1e12
-
-    def __init__(self, focus: int, situations: int, centres: np.ndarray) -> None:
-        super().__init__(focus, situations)
-        self.centres = centres
-
-    def _class_means(self) -> np.ndarray:
-        return ((self.centres - self.origin_) * self.gain_).astype(np.float32)
-
-
-@dataclass(frozen=True)
-class Stage:
-    """A filter, and the detector that gives posteriors for its output."""
-
-    filter: Filter
-    detector: Detector
 
 
 class Equalizer(Perceptor):
@@ -198,19 +178,18 @@ class Equalizer(Perceptor):
         for number, stage in enumerate(self._stages):
             arrays |= within(f"filter{number}", asdict(stage.filter))
             arrays |= within(f"detector{number}", stage.detector.arrays())
-        return arrays | {"detector_focus": np.array([stage.detector.focus for stage in self._stages])}
+        return arrays | {"stages": np.array([(each.detector.focus, each.sharpness) for each in self._stages])}
 
     def _restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         self.delay_, self.levels_ = int(arrays["delay"]), arrays["levels"].reshape(self.situations, -1)
         self.labels_ = label_frames(arrays["labels"], self.situations)
         self.samples_ = arrays["samples"].reshape(*self.labels_.shape, self.layout_.axes)
         self._inputs, self._stages = Inputs.of(self.samples_, self.layout_), []
-        for number, focus in enumerate(arrays["detector_focus"].tolist()):
+        for number, (focus, sharpness) in enumerate(arrays["stages"].tolist()):
             found = Filter(*(arrays[f"filter{number}.{field.name}"] for field in fields(Filter)))
-            settings = {"focus": focus, "situations": self.situations, "centres": found.centres}
-            self._stages.append(
-                Stage(found, Detector.from_arrays(settings, part(f"detector{number}", arrays)))
-            )
+            settings = {"focus": int(focus), "situations": self.situations, "centres": found.centres}
+            detector = Detector.from_arrays(settings, part(f"detector{number}", arrays))
+            self._stages.append(Stage(found, detector, sharpness))
 
 
 def within(name: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -1,22 +1,16 @@
 """The equalising perceptor: a filter shortens the channel, and the trellis searches what is left of it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from cds_gym.perception.equalizers.equalizer import (
-    FUTURE_REACH,
-    REACH,
-    Detector,
-    Equalizer,
-    Stage,
-    part,
-    within,
-)
-from cds_gym.perception.equalizers.least_squares import Regression, fed_back
+from cds_gym.perception.equalizers.equalizer import FUTURE_REACH, REACH, Equalizer, part, within
+from cds_gym.perception.equalizers.least_squares import Filter, Regression, fed_back
+from cds_gym.perception.equalizers.stage import Detector, Stage
 from cds_gym.perception.equalizers.terms import linear, orders
+from cds_gym.perception.equalizers.trial import Trial
 from cds_gym.perception.sequence.perceptor import MAX_LENGTH, SequencePerceptor
 
 PRODUCTS = (16, 32, 64, 96, 128)  # at each focus level, the most terms of the second order, and of the third
@@ -24,89 +18,95 @@ SECOND_PASS_FOCUS = 2
 _BAND_EDGES = np.r_[1, 2, 4, 8 : max(REACH) + 1 : 8]  # the lags in a band share a prior variance
 _PRODUCTS_IN_GROUP = 16
 _ERROR_EVENT = 12  # a wrong decision spoils about this many later ones
-_LOSS_BLOCK = 32  # losses are summed over this many symbols, which makes them nearly independent
 
 
 @dataclass(frozen=True)
-class _Trial:
-    """A candidate's posteriors on held-out training symbols, and their log loss in each block."""
+class _Candidate:
+    """A filter on some columns of a regression, and how it does on held-out symbols."""
 
-    posteriors: np.ndarray
-    losses: np.ndarray
+    columns: np.ndarray
+    filter: Filter
+    output: np.ndarray
+    trial: Trial
 
-    @classmethod
-    def of(cls, make: Callable[[], SequencePerceptor], received: np.ndarray, labels: np.ndarray) -> "_Trial":
-        """Each half of the symbols is decided by a perceptor that learned from the other."""
-        by_frames = len(labels) > 1
-        inputs, sent = (np.array_split(each, 2, axis=0 if by_frames else -1) for each in (received, labels))
-        halves = [make().fit(inputs[1 - k], sent[1 - k]).predict_proba(inputs[k]) for k in (0, 1)]
-        posteriors = np.concatenate(halves, axis=0 if by_frames else 1)
-        losses = -np.log(np.take_along_axis(posteriors, labels[..., None], -1).ravel() + 1e-6)
-        return cls(posteriors, np.add.reduceat(losses, np.arange(0, len(losses), _LOSS_BLOCK)))
-
-    def beats(self, other: "_Trial", standard_errors: float) -> bool:
-        """Whether its loss is lower by so many standard errors."""
-        gains = other.losses - self.losses
-        return bool(gains.mean() > standard_errors * gains.std() / len(gains) ** 0.5)
+    @property
+    def memory(self) -> int:
+        return len(self.filter.feedback)
 
 
 class EqualizingPerceptor(Equalizer):
     """Shortens the channel to `focus` earlier symbols with a long filter, and decides on a trellis.
 
     The filter is fitted jointly with that short response (Falconer and Magee, 1973), and keeps only the bands
-    of taps that matter. Held-out training symbols then decide on three changes: Volterra terms; a second
-    pass that cancels distant echoes with the first one's soft decisions; and no filter at all, which leaves
-    the sequence perceptor. `Equalizer` has the arguments.
+    of taps that matter. Held-out training symbols then decide on each of these changes: a shorter memory;
+    Volterra terms; a second pass that cancels distant echoes with the first one's soft decisions; and no
+    filter at all, which leaves the sequence perceptor. `Equalizer` has the arguments.
     """
 
     version = 1
 
     def _design(self, streams: np.ndarray, labels: np.ndarray) -> list[Stage]:
-        taps = self._linear_terms()
-        most = min(PRODUCTS[self.focus], labels.size // 16)
-        terms = np.concatenate([taps, *(self._inputs.nonlinear_terms(order, most) for order in (2, 3))])
-        regression = Regression(streams, terms, labels, self.levels_, self.focus)
-        kept, stage, trial = self._candidate(regression, np.arange(len(taps)))
-        _, curved, curved_trial = self._candidate(regression, np.r_[kept, len(taps) : len(terms)])
-        if curved_trial.beats(trial, 1):
-            stage, trial = curved, curved_trial
-        stages = [stage]
-
+        passes = [self._first_pass(streams, labels)]
         if self.focus >= SECOND_PASS_FOCUS:
-            terms = np.r_[stage.filter.terms, self._decision_terms(len(streams))]
-            streams = self._with_decisions(streams, trial.posteriors)
-            regression = Regression(streams, terms, labels, self.levels_, self.focus)
-            _, second, second_trial = self._candidate(regression, np.arange(len(terms)))
-            if second_trial.beats(trial, 2):
-                stages, trial = [stage, second], second_trial
+            second = self._second_pass(streams, labels, passes[0])
+            if second.trial.beats(passes[0].trial, 2):
+                passes.append(second)
 
         self._unfiltered: SequencePerceptor | None = None
         if self.samples_per_symbol == 1:
             make = partial(SequencePerceptor, self.focus, self.situations)
             received = self.layout_.received(self.samples_)
-            # Short frames get the benefit of the doubt: only that model has taps for each position.
-            if _Trial.of(make, received, labels).beats(trial, -2 if labels.shape[1] <= MAX_LENGTH else 0):
+            # Short frames give it the benefit of the doubt: it alone has taps for each position.
+            margin = -2 if labels.shape[1] <= MAX_LENGTH else 1
+            if Trial.of(make, received, labels).beats(passes[-1].trial, margin):
                 self._unfiltered = make().fit(received, labels)
-        return stages
+        return [
+            Stage.of(each.filter, each.output, labels, each.memory, each.trial.sharpness) for each in passes
+        ]
 
-    def _candidate(self, regression: Regression, columns: np.ndarray) -> tuple[np.ndarray, Stage, _Trial]:
-        """The relevant ones of these terms, the stage that they give, and how it does on held-out symbols."""
+    def _first_pass(self, streams: np.ndarray, labels: np.ndarray) -> _Candidate:
+        taps, most = self._linear_terms(), min(PRODUCTS[self.focus], labels.size // 16)
+        second, third = (self._inputs.nonlinear_terms(order, most) for order in (2, 3))
+        regression = Regression(streams, np.r_[taps, second, third], labels, self.levels_, self.focus)
+        best = self._candidate(regression, np.arange(len(taps)), self.focus)
+        while best.memory:
+            shorter = self._candidate(regression, best.columns, best.memory // 2)
+            if not shorter.trial.beats(best.trial, 0.5):
+                break
+            best = shorter
+        # Products always lower the squared error, if only by squashing the output: decisions must judge them.
+        kept = best.columns
+        for count in (len(second), len(second) + len(third)):
+            curved = self._candidate(regression, np.r_[kept, len(taps) + np.arange(count)], best.memory)
+            if curved.trial.beats(best.trial, 1.5):
+                best = curved
+        return best
+
+    def _second_pass(self, streams: np.ndarray, labels: np.ndarray, first: _Candidate) -> _Candidate:
+        terms = np.r_[first.filter.terms, self._decision_terms()]
+        streams = self._with_decisions(streams, first.trial.posteriors)
+        regression = Regression(streams, terms, labels, self.levels_, first.memory)
+        return self._candidate(regression, np.arange(len(terms)), first.memory)
+
+    def _candidate(self, regression: Regression, columns: np.ndarray, memory: int) -> _Candidate:
+        """The filter on the relevant ones of these columns that leaves `memory` symbols to the trellis."""
         groups, variances = _groups(regression.terms[columns], self._inputs.count)
-        memory = regression.feedback_columns(self.focus)
+        earlier = regression.feedback_columns(memory)
         columns, ridge = regression.relevant(
-            np.r_[columns, memory], np.r_[groups, 0 * memory], np.r_[variances, np.ones(len(memory))]
+            np.r_[columns, earlier], np.r_[groups, 0 * earlier], np.r_[variances, np.ones(len(earlier))]
         )
         found, output = regression.filter(columns, ridge)
-        make = partial(Detector, self.focus, self.situations, found.centres)
-        stage = Stage(found, make().fit(output, regression.labels))
-        return columns[: len(found.terms)], stage, _Trial.of(make, output, regression.labels)
+        trial = Trial.of(partial(Detector, memory, self.situations, found.centres), output, regression.labels)
+        return _Candidate(columns[: len(found.terms)], found, output, trial)
 
-    def _decision_terms(self, first_stream: int) -> np.ndarray:
+    def _decision_terms(self) -> np.ndarray:
         """Soft decisions on the symbols beyond the trellis's memory, and beyond the reach of its errors."""
         frames, time = self.labels_.shape
         reach = min(REACH[self.focus], time // 2, frames * time // (8 * self.levels_.shape[1]))
         lags = [*range(-reach, -self.focus), *range(_ERROR_EVENT, min(reach, FUTURE_REACH))]
-        return linear((first_stream + axis, lag) for lag in lags for axis in range(self.levels_.shape[1]))
+        return linear(
+            (self._inputs.count + axis, lag) for lag in lags for axis in range(self.levels_.shape[1])
+        )
 
     def _with_decisions(self, streams: np.ndarray, posteriors: np.ndarray) -> np.ndarray:
         return np.concatenate([streams, np.moveaxis(posteriors @ self.levels_, 2, 0)])
@@ -116,8 +116,8 @@ class EqualizingPerceptor(Equalizer):
         streams, (first, *second) = self._inputs.streams(samples), self._stages
         output = first.filter(streams)
         for stage in second:
-            output = stage.filter(self._with_decisions(streams, first.detector.predict_proba(output)))
-        return output, self._stages[-1].detector.predict_proba(output)
+            output = stage.filter(self._with_decisions(streams, first.posteriors(output)))
+        return output, self._stages[-1].posteriors(output)
 
     def _detect(self, samples: np.ndarray) -> np.ndarray:
         if self._unfiltered:
