@@ -68,8 +68,7 @@ class DecisionFeedbackPerceptor(LinearPerceptor):
     def _with_feedback(self, found: Filter, output: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # What each label adds to the later estimates, [situations, axes, lags].
         echoes = np.ascontiguousarray(np.einsum("sa,kab->sbk", self.levels_, found.feedback), np.float32)
-        centres = np.where(self.counts_[:, None] > 0, found.centres, np.inf)
-        return _feed_back(output, echoes, centres)
+        return _feed_back(output, echoes, found.centres)
 
 
 def _best_length(regression: Regression, taps: int, lags: int = 0) -> np.ndarray:

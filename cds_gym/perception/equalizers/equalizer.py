@@ -23,6 +23,7 @@ REACH = (32, 64, 128, 192, 256)  # at each focus level, the earlier symbols whos
 FUTURE_REACH = 128  # the most later ones
 MAX_TAPS = 1024
 LEAST_SYMBOLS = 32
+_LEVEL_TAPS = 256  # of the filter that finds the levels
 _PIECE_SYMBOLS = 2**16  # a longer stream is decided in pieces
 _MARGIN = 2 * max(REACH) + 64  # of a piece: two passes of a filter, and the trellis's settling
 
@@ -38,7 +39,9 @@ class Equalizer(Perceptor):
         situations: The number of labels, up to 64.
         samples_per_symbol: From 1 to 8.
 
-    Attributes set by `fit`: `delay_`, as `find_delay` gives it, and `levels_` [situations, 1 or 2].
+    Attributes set by `fit`: `delay_`, as `find_delay` gives it; `classes_`, the labels that occur in
+    training; and `levels_` [classes, 1 or 2]. Subclasses see labels as positions in `classes_`, so that
+    a generous `situations` costs the trellis no states.
     """
 
     max_situations = SequencePerceptor.max_situations
@@ -61,13 +64,17 @@ class Equalizer(Perceptor):
         A symbol whose samples are not in `received` is NaN.
         """
         frames, shape = self._frames(received)
-        centres, seen = self._stages[-1].filter.centres, self.counts_ > 0
         if points is None:
             points = self.levels_ @ [1, 1j] if self.levels_.shape[1] == 2 else self.levels_[:, 0]
-        points = np.asarray(points)
-        if points.shape != (self.situations,) or points.dtype.kind not in "iufc":
-            raise ValueError(f"points must be {self.situations} numbers, one for each label, not {points!r}")
-        mapping = np.linalg.lstsq(np.c_[centres, np.ones(len(centres))][seen], points[seen])[0]
+        else:
+            points = np.asarray(points)
+            if points.shape != (self.situations,) or points.dtype.kind not in "iufc":
+                raise ValueError(
+                    f"points must be {self.situations} numbers, one for each label, not {points!r}"
+                )
+            points = points[self.classes_]
+        centres = self._stages[-1].filter.centres
+        mapping = np.linalg.lstsq(np.c_[centres, np.ones(len(centres))], points)[0]
         (result,) = self._along(
             lambda piece: [self._equalized(piece).swapaxes(1, 2) @ mapping[:-1] + mapping[-1]],
             self.layout_.samples(frames),
@@ -85,7 +92,7 @@ class Equalizer(Perceptor):
 
     @abstractmethod
     def _detect(self, samples: np.ndarray) -> np.ndarray:
-        """The posteriors [frames, time, situations], for aligned samples."""
+        """The posteriors [frames, time, classes], for aligned samples."""
 
     def _linear_terms(self) -> np.ndarray:
         """All the samples that the focus level, the frames and the number of training symbols allow."""
@@ -100,6 +107,7 @@ class Equalizer(Perceptor):
         )
         if not afresh:
             return *overlapping(samples, labels, self.delay_), layout
+        self._require_enough(labels)
         try:
             delay = best_delay(samples, labels)
         except AlignmentError as error:
@@ -109,13 +117,16 @@ class Equalizer(Perceptor):
             warnings.warn(f"{error}. Taking them as in step", RuntimeWarning, stacklevel=3)
             delay = 0
         samples, labels = overlapping(samples, labels, delay)
+        self._require_enough(labels)
+        self.delay_ = delay
+        return samples, labels, layout
+
+    def _require_enough(self, labels: np.ndarray) -> None:
         if labels.size < LEAST_SYMBOLS or labels.shape[1] <= 2 * self.focus:
             raise ValueError(
                 f"focus {self.focus} needs at least {LEAST_SYMBOLS} training symbols, in frames of at least "
                 f"{2 * self.focus + 1}, not {len(labels):,} frames of {labels.shape[1]:,}"
             )
-        self.delay_ = delay
-        return samples, labels, layout
 
     def _labelled(self, received: ArrayLike, sent: ArrayLike) -> Labelled:
         samples, labels, layout = super()._labelled(received, sent)
@@ -134,26 +145,34 @@ class Equalizer(Perceptor):
         thread_map(self._refit, [None])  # for its one BLAS thread, so that results do not depend on the cores
 
     def _refit(self, _: None) -> None:
-        self._inputs = Inputs.of(self.samples_, self.layout_)
-        streams, near = self._inputs.streams(self.samples_), min(self.labels_.size // 8, 256)
-        self.levels_ = learn_levels(streams, self._linear_terms()[:near], self.labels_, self.situations)
-        self._stages = self._design(streams, self.labels_)
+        self._describe_training()
+        labels = np.searchsorted(self.classes_, self.labels_).astype(np.uint8)
+        streams, near = self._inputs.streams(self.samples_), min(labels.size // 8, _LEVEL_TAPS)
+        self.levels_ = learn_levels(streams, self._linear_terms()[:near], labels, len(self.classes_))
+        self._stages = self._design(streams, labels)
+
+    def _describe_training(self) -> None:
+        self._inputs, self.classes_ = Inputs.of(self.samples_, self.layout_), np.unique(self.labels_)
+        if len(self.classes_) == 1:  # a detector needs two; the other gets prior zero
+            self.classes_ = np.union1d(self.classes_, np.uint8([0, 1]))
 
     def _posteriors(self, samples: np.ndarray) -> np.ndarray:
-        return self._along(lambda piece: [self._detect(piece)], samples, [self._priors()])[0]
+        def of_all(piece: np.ndarray) -> list[np.ndarray]:
+            posteriors = np.zeros((*piece.shape[:2], self.situations), np.float32)
+            posteriors[..., self.classes_] = self._detect(piece)
+            return [posteriors]
+
+        return self._along(of_all, samples, [np.float32(self.counts_ / self.counts_.sum())])[0]
 
     def _decide(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        def decisions(posteriors: np.ndarray) -> list[np.ndarray]:
+        def decisions(piece: np.ndarray) -> list[np.ndarray]:
+            posteriors = self._detect(piece)
             best = posteriors.argmax(axis=-1, keepdims=True)
-            return [best[..., 0].astype(np.uint8), np.take_along_axis(posteriors, best, -1)[..., 0]]
+            return [self.classes_[best[..., 0]], np.take_along_axis(posteriors, best, -1)[..., 0]]
 
-        labels, confidence = self._along(
-            lambda piece: decisions(self._detect(piece)), samples, decisions(self._priors())
-        )
+        commonest = [np.uint8(self.counts_.argmax()), np.float32(self.counts_.max() / self.counts_.sum())]
+        labels, confidence = self._along(decisions, samples, commonest)
         return labels, confidence
-
-    def _priors(self) -> np.ndarray:
-        return (self.counts_ / self.counts_.sum()).astype(np.float32)
 
     def _along(
         self, work: Callable[[np.ndarray], list[np.ndarray]], samples: np.ndarray, absent: list[Any]
@@ -181,13 +200,14 @@ class Equalizer(Perceptor):
         return arrays | {"stages": np.array([(each.detector.focus, each.sharpness) for each in self._stages])}
 
     def _restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self.delay_, self.levels_ = int(arrays["delay"]), arrays["levels"].reshape(self.situations, -1)
         self.labels_ = label_frames(arrays["labels"], self.situations)
         self.samples_ = arrays["samples"].reshape(*self.labels_.shape, self.layout_.axes)
-        self._inputs, self._stages = Inputs.of(self.samples_, self.layout_), []
+        self._describe_training()
+        self.delay_, self.levels_ = int(arrays["delay"]), arrays["levels"].reshape(len(self.classes_), -1)
+        self._stages = []
         for number, (focus, sharpness) in enumerate(arrays["stages"].tolist()):
             found = Filter(*(arrays[f"filter{number}.{field.name}"] for field in fields(Filter)))
-            settings = {"focus": int(focus), "situations": self.situations, "centres": found.centres}
+            settings = {"focus": int(focus), "situations": len(self.classes_), "centres": found.centres}
             detector = Detector.from_arrays(settings, part(f"detector{number}", arrays))
             self._stages.append(Stage(found, detector, sharpness))
 

@@ -54,7 +54,7 @@ class EqualizingPerceptor(Equalizer):
 
         self._unfiltered: SequencePerceptor | None = None
         if self.samples_per_symbol == 1:
-            make = partial(SequencePerceptor, self.focus, self.situations)
+            make = partial(SequencePerceptor, self.focus, len(self.classes_))
             received = self.layout_.received(self.samples_)
             # Short frames give it the benefit of the doubt: it alone has taps for each position.
             margin = -2 if labels.shape[1] <= MAX_LENGTH else 1
@@ -96,7 +96,9 @@ class EqualizingPerceptor(Equalizer):
             np.r_[columns, earlier], np.r_[groups, 0 * earlier], np.r_[variances, np.ones(len(earlier))]
         )
         found, output = regression.filter(columns, ridge)
-        trial = Trial.of(partial(Detector, memory, self.situations, found.centres), output, regression.labels)
+        trial = Trial.of(
+            partial(Detector, memory, len(self.classes_), found.centres), output, regression.labels
+        )
         return _Candidate(columns[: len(found.terms)], found, output, trial)
 
     def _decision_terms(self) -> np.ndarray:
@@ -133,7 +135,7 @@ class EqualizingPerceptor(Equalizer):
 
     def _restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         super()._restore(arrays)
-        own, settings = part("unfiltered", arrays), {"focus": self.focus, "situations": self.situations}
+        own, settings = part("unfiltered", arrays), {"focus": self.focus, "situations": len(self.classes_)}
         self._unfiltered = SequencePerceptor.from_arrays(settings, own) if own else None
 
 
