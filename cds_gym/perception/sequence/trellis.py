@@ -1,7 +1,7 @@
 """The sequence perceptor's inner loops: a filter along time, and forward-backward on a pruned trellis."""
 
-# Numba's stubs count an intrinsic's typing context among its arguments.
-# mypy: disable-error-code="call-arg"
+# Numba's stubs count an intrinsic's typing context among its arguments, and its integers are all one kind.
+# mypy: disable-error-code="call-arg, assignment"
 
 from typing import NamedTuple
 
@@ -94,7 +94,6 @@ class _Lattice(NamedTuple):
     survivors: np.ndarray  # [time, block, lanes]: the state before each one, on the best path into it
 
 
-@kernel
 def search(
     model: Trellis, filtered: np.ndarray, labels: np.ndarray, confidence: np.ndarray, posteriors: np.ndarray
 ) -> None:
@@ -233,7 +232,7 @@ def _combine(model: Trellis, lattice: _Lattice, n: int, f: int) -> float:
 
 
 @inline
-def _most_probable(model: Trellis, lattice: _Lattice, n: int, f: int) -> tuple[int, float]:
+def _most_probable(model: Trellis, lattice: _Lattice, n: int, f: int) -> tuple[int, np.float32]:
     """The first situation with the highest posterior, and that posterior."""
     label, top = 0, np.float32(0)
     for group in range(len(model.groups)):
