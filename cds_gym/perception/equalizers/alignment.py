@@ -11,8 +11,10 @@ from cds_gym.perception.samples import MAX_SAMPLES_PER_SYMBOL, labelled
 MAX_DELAY = 1024  # symbols, either way
 FALSE_ALARMS = 1e-5  # the chance that unrelated labels seem to align
 _SEARCH_SYMBOLS = 2**15
-_LEAST_OVERLAP = 0.25  # as a share of the shorter of the two
-_EQUAL_PEAKS = 0.8  # a peak this close to the highest is taken for a repeat of the pattern
+_LEAST_OVERLAP = 0.1  # as a share of the shorter of the two
+# A peak this close to the highest is a repeat of the pattern. 4-PAM made of one bit pattern and its delayed
+# copy has a false peak at 0.8.
+_EQUAL_PEAKS = 0.92
 _IN_STEP = 0.5  # labels that explain this share of the peak as they are, stay as they are
 
 

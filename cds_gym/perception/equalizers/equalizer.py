@@ -46,6 +46,8 @@ class Equalizer(Perceptor):
 
     max_situations = SequencePerceptor.max_situations
 
+    delay_: int
+
     def __init__(self, focus: int = 1, situations: int = 16, samples_per_symbol: int = 1) -> None:
         super().__init__(focus, situations)
         self.samples_per_symbol = whole("samples_per_symbol", samples_per_symbol, 1, MAX_SAMPLES_PER_SYMBOL)
@@ -154,7 +156,7 @@ class Equalizer(Perceptor):
     def _describe_training(self) -> None:
         self._inputs, self.classes_ = Inputs.of(self.samples_, self.layout_), np.unique(self.labels_)
         if len(self.classes_) == 1:  # a detector needs two; the other gets prior zero
-            self.classes_ = np.union1d(self.classes_, np.uint8([0, 1]))
+            self.classes_ = np.union1d(self.classes_, np.arange(2, dtype=np.uint8))
 
     def _posteriors(self, samples: np.ndarray) -> np.ndarray:
         def of_all(piece: np.ndarray) -> list[np.ndarray]:

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from cds_gym.perception.equalizers.terms import BLOCK_SYMBOLS, blocks, linear, values, weighted_sum
+from cds_gym.perception.equalizers.gram import grams
+from cds_gym.perception.equalizers.terms import BLOCK_SYMBOLS, blocks, linear, weighted_sum
 from cds_gym.perception.samples import class_means
 
 FOLDS = 4
-_FLOOR = 1e-5  # the least ridge, as a share of a term's power: the sums are formed in single precision
+_FLOOR = 1e-5  # the least ridge, as a share of a term's power: filters run in single precision
 _SECOND_AXIS = 0.25  # levels get one if the samples explain it this well, against the first
 _ROUNDS = 6
 _CHANCE_MARGIN = 1.2  # a group's weights count as signal beyond this many times what chance gives
@@ -49,15 +50,15 @@ class Regression:
     ) -> None:
         self.streams, self.terms, self.labels, self.levels = streams, terms, labels, levels
         self.symbols, self.axes = labels.size, levels.shape[1]
-        self._pieces = blocks(*labels.shape, min(BLOCK_SYMBOLS, -(-labels.size // (4 * FOLDS))))
+        self._pieces = blocks(
+            len(labels), labels.shape[1], min(BLOCK_SYMBOLS, -(-labels.size // (4 * FOLDS)))
+        )
         self._folds = np.arange(len(self._pieces)) * FOLDS // len(self._pieces)
         own = range(len(streams), len(streams) + self.axes)
         sent = linear((stream, -lag) for lag in [*range(1, lags + 1), 0] for stream in own)
         streams = np.concatenate([streams, levels.T.astype(np.float32)[:, labels]])
-        self._grams = np.zeros((FOLDS, len(terms) + len(sent), len(terms) + len(sent)))
-        for fold, rows in zip(self._folds, values(streams, np.r_[terms, sent], self._pieces), strict=True):
-            rows = rows.reshape(len(rows), -1)
-            self._grams[fold] += rows @ rows.T
+        stretches = [list(itertools.compress(self._pieces, self._folds == fold)) for fold in range(FOLDS)]
+        self._grams = grams(streams, np.r_[terms, sent], stretches)
         self.gram = self._grams.sum(axis=0)
 
     def feedback_columns(self, lags: int) -> np.ndarray:
