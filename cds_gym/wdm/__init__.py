@@ -7,6 +7,7 @@ channel; `simulate` does all three. `gsnr_db` predicts the same SNRs in closed f
 from cds_gym.wdm.channels import Channel, comb
 from cds_gym.wdm.depths import DepthGain, backpropagation_gains
 from cds_gym.wdm.gaussian_noise import gsnr_db
+from cds_gym.wdm.gnpy import read_gnpy
 from cds_gym.wdm.lightpaths import Lightpath
 from cds_gym.wdm.modes import Mode
 from cds_gym.wdm.network import Grid, Network, OpticalLink
@@ -31,6 +32,7 @@ __all__ = [
     "comb",
     "gsnr_db",
     "modulate",
+    "read_gnpy",
     "send",
     "simulate",
 ]
