@@ -1,34 +1,25 @@
 """Columns of text files. Pandas reads them, once the delimiter, the header and the decimal mark are known."""
 
-import csv
 import re
-import warnings
 from collections.abc import Callable
-from itertools import islice
 from pathlib import Path
 from statistics import mode
 
 import numpy as np
-import pandas as pd
 
+from cds_gym._support.text_tables import DELIMITERS, HEADER_ROWS, Table, cut, first_lines, read_rows
 from cds_gym.ngnle.recordings.column import Column
 
-FIRST_ROWS, HEADER_ROWS = 2000, 200  # that decide the layout, and that are searched for known names
 _NUMBER = re.compile(r"(?i)nan|\(?[-+−]?[.,]?\d([\d.,]*\d)?\.?(e[-+]?\d+)?( ?[-+−][-+−\d.,e ]+)?[ij]?\)?")
 # One column with decimal commas, which "1,05", "-0,5" or a lone "1" tells from two of whole numbers.
 _ONE_COLUMN = re.compile(r"(?is)(?=.*(,0\d|-0,|\n-?\d+\n))([-+−]?\d+(,\d+)?(e[-+]?\d+)? *\n+)+")
-Table = list[list[str]]
 
 
 def read_text(path: Path, is_known: Callable[[str], bool], decimal: str | None) -> list[Column]:
     """The file's columns, without blank rows. A row with two known names is the header, wherever it is."""
-    with path.open(encoding="utf-8-sig") as file:
-        # NumPy's savetxt puts '#' before a header, and MATLAB's users '%'.
-        lines = [line.lstrip("#%") for line in islice(file, FIRST_ROWS)]
-    if not any(map(str.strip, lines)):
-        raise ValueError("it is empty")
-    delimiters = ";" if _ONE_COLUMN.fullmatch("".join(lines[len(lines) // 2 : -1])) else ",;\t| "
-    tables = {delimiter: _cut(lines, delimiter, 2000) for delimiter in delimiters}
+    lines = first_lines(path)
+    delimiters = ";" if _ONE_COLUMN.fullmatch("".join(lines[len(lines) // 2 : -1])) else DELIMITERS
+    tables = {delimiter: cut(lines, delimiter, 2000) for delimiter in delimiters}
     delimiter = max(tables, key=lambda d: _merit(tables[d], is_known, d))
     rows = tables[delimiter]
     known = [[i for i, name in enumerate(row) if is_known(name)] for row in rows[:HEADER_ROWS]]
@@ -37,37 +28,12 @@ def read_text(path: Path, is_known: Callable[[str], bool], decimal: str | None) 
     names, start = (rows[header], header + 1) if used else _unknown_header(rows)
     decimal = decimal or _decimal_mark(rows, start, used, delimiter)
     if not names and len(lines) < len(rows[start]):  # each line is a vector
-        vectors = [np.array(list(filter(None, row)), object) for row in _cut(lines, delimiter)[start:]]
+        vectors = [np.array(list(filter(None, row)), object) for row in cut(lines, delimiter)[start:]]
         return [Column(str(path), "", f"[{i}]", cells, None, decimal) for i, cells in enumerate(vectors)]
-    width = len(names or rows[start])
-    with warnings.catch_warnings(action="ignore"):  # of mixed types and long rows, which become errors
-        frame = pd.read_csv(
-            path,
-            encoding="utf-8-sig",
-            sep=r"\s+" if delimiter == " " else delimiter,
-            decimal=decimal,
-            skiprows=start,
-            names=range(width + 1),  # pandas cuts some long rows short, so a spare column catches them
-            index_col=False,
-            keep_default_na=False,
-            na_values=[""],
-            skipinitialspace=True,
-            skip_blank_lines=False,
-        ).dropna(how="all")
-    frame.index += start + 1
-    if (overlong := frame[width].first_valid_index()) is not None:
-        raise ValueError(f"row {overlong}: it has more values than the table's {width} columns")
-    if frame.empty:
-        raise ValueError("it has no rows of measurements")
+    frame = read_rows(path, delimiter, start, len(names or rows[start]), decimal=decimal)
     kept = {i: (name, name) for i, name in enumerate(names) if name}
     kept = kept or {i: ("", f"[{i}]") for i in frame if frame[i].count()}
     return [Column(str(path), *kept[i], frame[i].to_numpy(), frame.index, decimal) for i in kept]
-
-
-def _cut(lines: list[str], delimiter: str, characters: int | None = None) -> Table:
-    lines = [line[:characters].expandtabs(1) if delimiter == " " else line[:characters] for line in lines]
-    cut = (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []) for line in lines)
-    return [[cell.strip() for cell in row] for row in cut]
 
 
 def _merit(rows: Table, is_known: Callable[[str], bool], delimiter: str) -> tuple[int, bool, int]:
