@@ -2,8 +2,11 @@
 
 import math
 from collections.abc import Collection, Mapping
+from dataclasses import fields
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeVar
+
+Record = TypeVar("Record")
 
 
 def whole(name: str, value: Any, low: int, high: int) -> int:
@@ -25,6 +28,17 @@ def one_of(name: str, value: Any, allowed: Collection[Any]) -> None:
     """Refuse a `value` that is not among `allowed`."""
     if value not in list(allowed):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}")
+
+
+def from_fields(kind: type[Record], name: str, value: Any) -> Record:
+    """Take a settings record as it is, or build it from a mapping of its fields, as a file would give."""
+    if isinstance(value, kind):
+        return value
+    if not isinstance(value, Mapping):
+        raise ValueError(f"{name} must be a {kind.__name__} or a dict of its fields, not {value!r}")
+    for key in value:
+        one_of(f"each name in {name}", key, [field.name for field in fields(kind)])  # type: ignore[arg-type]
+    return kind(**value)
 
 
 def reset_options(options: Mapping[str, Any] | None, *allowed: str) -> Mapping[str, Any]:

@@ -5,22 +5,16 @@ Every fidelity, the single and the vector environment, and the oracle run these 
 """
 
 import inspect
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from numpy import float32, uint64
 
 from cds_gym._support import kernels
+from cds_gym._support.draws import fraction, normal, record
 from cds_gym._support.kernels import exact, random_bits
 from cds_gym.control.rules import ACK_DELAY, ERROR_SPAN
 from cds_gym.spec import Field
-
-
-def record(**fields: object) -> np.dtype:
-    """An aligned record type. Its fields are attributes, also with the compiler off."""
-    return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))  # type: ignore[arg-type]
-
 
 MEASURED = ("error", "estimate", "near", "far", "doubt", "spread")  # doubt is 1 − assurance factor
 STATE = record(
@@ -61,10 +55,6 @@ STATE = record(
 
 SPREAD_SPAN = 6.0
 PATH, JUMP, SAMPLING, PRICE = range(4)  # a cycle's random streams
-_NORMAL_BITS = 10
-NORMALS = np.array(
-    [NormalDist().inv_cdf((i + 0.5) / 2**_NORMAL_BITS) for i in range(2**_NORMAL_BITS)], float32
-)
 _LOG2_10, _LOG10_2 = float32(np.log2(10)), float32(np.log10(2))
 _exp2, _log2 = (exact(inspect.unwrap(function)) for function in (kernels.exp2, kernels.log2))
 
@@ -73,18 +63,6 @@ _exp2, _log2 = (exact(inspect.unwrap(function)) for function in (kernels.exp2, k
 def draw(state: Any, stream: int) -> uint64:
     """64 random bits that depend on the seed, episode, cycle and stream alone."""
     return random_bits(state.key, 4 * state.cycle + stream)
-
-
-@exact
-def normal(bits: uint64, slot: int) -> float32:
-    """One of the six standard normal numbers that 64 bits give."""
-    return NORMALS[(bits >> uint64(_NORMAL_BITS * slot)) & uint64(2**_NORMAL_BITS - 1)]
-
-
-@exact
-def _share(bits: uint64, slot: int) -> float32:
-    """One of the three numbers in [0, 1) that 64 bits give."""
-    return float32(np.int32((bits >> uint64(21 * slot)) & uint64(2**21 - 1))) * float32(2.0**-21)
 
 
 @exact
@@ -106,12 +84,12 @@ def _start_as_chosen(state: Any) -> None:
 def advance(constants: Any, state: Any) -> None:
     """Move the hidden channel to `state.cycle`: a random walk within the scenario's ranges, with jumps."""
     bits = draw(state, PATH)
-    jumps = _share(bits, 2) < constants.jump_probability
+    jumps = fraction(bits, 2) < constants.jump_probability
     state.rerouted = jumps & (state.cycle > 0)
     if jumps or state.cycle == 0:
         bits = draw(state, JUMP)
-        state.route = np.uint32(_share(bits, 0) * np.float64(constants.routes))
-        state.noise_share, state.memory_share = _share(bits, 1), _share(bits, 2)
+        state.route = np.uint32(fraction(bits, 0) * np.float64(constants.routes))
+        state.noise_share, state.memory_share = fraction(bits, 1), fraction(bits, 2)
         if state.cycle == 0 and state.episode == state.chosen_episode:
             _start_as_chosen(state)
     else:
@@ -138,7 +116,7 @@ def command(constants: Any, settings: np.ndarray, state: Any, action: int) -> No
         state.key = random_bits(state.seed, state.episode)
         state.episode += 1
         state.cycle, state.setting, state.switched = 0, constants.start, False
-        state.price_share = _share(draw(state, PRICE), 0)
+        state.price_share = fraction(draw(state, PRICE), 0)
         state.history = 1  # the first model is fully trained
     else:
         before = settings[state.setting]

@@ -12,15 +12,15 @@ from cds_gym._support.checks import one_of, reset_options
 from cds_gym._support.drawing import RENDER_MODES
 from cds_gym._support.fingerprint import digest
 from cds_gym._support.time_limit import OwnTimeLimit
+from cds_gym._support.vector import Outcome
 from cds_gym.control import hidden_link
-from cds_gym.control.loop import Loop, Outcome
+from cds_gym.control.loop import Loop
 from cds_gym.control.options import Options
 from cds_gym.control.rendering import Display
 from cds_gym.control.scenario import Scenario
 from cds_gym.control.task import control_task
 from cds_gym.spec import HOLD
 
-ASSIGNED = -1  # Gymnasium's `np_random_seed` once a user has assigned `np_random`
 Step = tuple[np.ndarray, float, bool, bool, dict[str, Any]]
 
 
@@ -106,11 +106,7 @@ class ControlEnv(EpisodeView, OwnTimeLimit, gym.Env):
         link = reset_options(options, *hidden_link.names(self.setup))
         chosen = hidden_link.as_chosen(self.setup, link) if link else None
         super().reset(seed=seed)
-        if seed is None and self.np_random_seed == ASSIGNED:
-            seed = int(self.np_random.integers(2**63))
-        elif not self._loop.started[0]:
-            seed = self.np_random_seed
-        self._loop.rewind(0, seed, chosen)
+        self._loop.rewind(0, self._loop.single_seed(self, seed), chosen)
         if self._display:
             self._display.history.clear()
         self._running = False

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from cds_gym._support.checks import one_of
 from cds_gym._support.threads import thread_map
+from cds_gym._support.vector import Episodes, Outcome
 from cds_gym.control.cycle import MEASURED, SPREAD_SPAN, STATE
 from cds_gym.control.measure import measure
 from cds_gym.control.records import lay_out
@@ -40,31 +41,21 @@ _BOUNDS = {
 }
 
 
-class Outcome(NamedTuple):
-    """One cycle of each loop, in new arrays."""
-
-    observations: np.ndarray
-    rewards: np.ndarray
-    truncated: np.ndarray
-    info: dict[str, np.ndarray]
-
-
 def _outcome(
     observations: np.ndarray, rewards: np.ndarray, truncated: np.ndarray, infos: np.ndarray
 ) -> Outcome:
     return Outcome(observations, rewards, truncated, {key: infos[key] for key in INFO_KEYS})
 
 
-class Loop:
+class Loop(Episodes):
     """`count` independent episodes of one problem."""
 
     def __init__(self, setup: Setup, fidelity: str, count: int, most_cycles: int | None = None) -> None:
         one_of("fidelity", fidelity, ("table", "symbol", *(("waveform",) if setup.send_waveform else ())))
         self.setup, self.fidelity = setup, fidelity
         self.constants, self.settings, self.noise_terms = lay_out(setup)
-        self.constants["cycles"] = self.cycles = min(setup.rules.cycles, most_cycles or setup.rules.cycles)
-        self.states = np.zeros(count, STATE)
-        self.started = np.zeros(count, bool)
+        super().__init__(STATE, count, setup.rules.cycles, most_cycles)
+        self.constants["cycles"] = self.cycles
         self.labelled: dict[int, Block] = {}  # each loop's labels from its last block
         self.samples: np.ndarray | None = None  # some of the first loop's last block, to draw
         if fidelity == "table":
@@ -74,9 +65,7 @@ class Loop:
         self.observation_space = gym.spaces.Box(low, high)
         self.commands = int(self.constants["actions"][0])
         box = gym.spaces.Box(-1, 1, (2 + setup.rules.power_control,))
-        self.action_space: gym.Space = (
-            box if setup.rules.action_type == "box" else gym.spaces.Discrete(self.commands)
-        )
+        self.action_space = box if setup.rules.action_type == "box" else gym.spaces.Discrete(self.commands)
 
     @cached_property
     def table(self) -> ControlTable:
@@ -110,17 +99,13 @@ class Loop:
 
         `chosen` is what `hidden_link.as_chosen` gave for the link that it starts on.
         """
+        super().rewind(row, seed)
         states = self.states
-        if seed is not None or not self.started[row]:
-            states["seed"][row] = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
-            states["episode"][row] = 0
-        states["cycle"][row], self.started[row] = self.cycles, True
         states["chosen_episode"][row] = states["episode"][row] + 1 if chosen else 0
         for name, value in (chosen or {}).items():
             states[name][row] = value
 
     def begin(self, rows: np.ndarray) -> Outcome:
-        """Run the first cycles of `rows`, whose episodes are over or rewound."""
         states = self.states[rows]
         outcome = self._cycle(states, rows, np.zeros(len(rows), np.int64))
         self.states[rows] = states

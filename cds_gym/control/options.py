@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from cds_gym._support.checks import from_fields
 from cds_gym.control.receivers import Receiver
 from cds_gym.control.rules import ControlRules
-from cds_gym.control.scenario import from_fields
 from cds_gym.control.setup import Setup
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cds_gym.control.cycle import record
+from cds_gym._support.draws import record
 from cds_gym.control.rules import MAX_POWER_DB, ControlRules
 from cds_gym.control.setup import Setup
 from cds_gym.control.tables.lookup import AXIS

@@ -1,12 +1,10 @@
 """How the hidden channel is drawn, drifts and jumps."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields, replace
-from typing import Any, TypeVar
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
-from cds_gym._support.checks import number, one_of
-
-Record = TypeVar("Record")
+from cds_gym._support.checks import from_fields, number, one_of
 
 
 @dataclass(frozen=True)
@@ -32,17 +30,6 @@ class Scenario:
             object.__setattr__(self, name, (lowest, highest))
         number("the scenario's drift", self.drift, 0, 0.25)
         number("the scenario's jump_probability", self.jump_probability, 0, 1)
-
-
-def from_fields(kind: type[Record], name: str, value: Any) -> Record:
-    """Take a settings record as it is, or build it from a mapping of its fields, as a file would give."""
-    if isinstance(value, kind):
-        return value
-    if not isinstance(value, Mapping):
-        raise ValueError(f"{name} must be a {kind.__name__} or a dict of its fields, not {value!r}")
-    for key in value:
-        one_of(f"each name in {name}", key, [field.name for field in fields(kind)])  # type: ignore[arg-type]
-    return kind(**value)
 
 
 def choose_scenario(scenario: Any, named: Mapping[str, Scenario]) -> Scenario:

@@ -11,8 +11,9 @@ import numpy as np
 from numba import typeof
 from numba.extending import is_jitted
 
+from cds_gym._support.draws import record
 from cds_gym._support.kernels import inline, lean_kernel
-from cds_gym.control.cycle import advance, command, meet_channel, observe, outcome, record, settle
+from cds_gym.control.cycle import advance, command, meet_channel, observe, outcome, settle
 from cds_gym.control.tables.lookup import interpolate, locate_cell, sample
 
 INFO = record(

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from cds_gym._support.checks import whole
+from cds_gym._support.checks import from_fields, whole
 from cds_gym.control.env import ControlEnv
 from cds_gym.control.options import Options
 from cds_gym.control.receivers import Receiver
-from cds_gym.control.scenario import Scenario, choose_scenario, from_fields
+from cds_gym.control.scenario import Scenario, choose_scenario
 from cds_gym.control.setup import Block, Conditions, Setup
 from cds_gym.control.vector import ControlVectorEnv
 from cds_gym.fiber.link import Link

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from cds_gym._support.checks import number, one_of, whole
+from cds_gym._support.checks import from_fields, number, one_of, whole
 from cds_gym.control.env import ControlEnv
 from cds_gym.control.options import Options
 from cds_gym.control.receivers import Receiver, imported
 from cds_gym.control.rules import ControlRules
-from cds_gym.control.scenario import Scenario, choose_scenario, from_fields
+from cds_gym.control.scenario import Scenario, choose_scenario
 from cds_gym.control.setup import Setup
 from cds_gym.control.vector import ControlVectorEnv
 from cds_gym.ngnle.channel import MAX_MEMORY, Channel

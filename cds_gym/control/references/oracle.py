@@ -3,8 +3,9 @@
 import numpy as np
 from numpy import float32
 
+from cds_gym._support.draws import NORMALS
 from cds_gym._support.kernels import inline, kernel
-from cds_gym.control.cycle import NORMALS, advance, channel_point, payoff
+from cds_gym.control.cycle import advance, channel_point, payoff
 from cds_gym.control.tables.lookup import Statistic, blend, locate, locate_gap
 from cds_gym.spec import HOLD
 

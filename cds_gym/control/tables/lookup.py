@@ -10,8 +10,9 @@ import numpy as np
 from numba import njit
 from numpy import float32, uint64
 
+from cds_gym._support.draws import normal, record
 from cds_gym._support.kernels import exact
-from cds_gym.control.cycle import SAMPLING, decodes, draw, normal, record
+from cds_gym.control.cycle import SAMPLING, decodes, draw
 
 
 class Statistic(IntEnum):

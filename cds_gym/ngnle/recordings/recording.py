@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from cds_gym._support.checks import number, one_of, whole
-from cds_gym.control.scenario import from_fields
+from cds_gym._support.checks import from_fields, number, one_of, whole
 from cds_gym.ngnle.recordings.array_files import check_size, read_arrays
 from cds_gym.ngnle.recordings.column import Column
 from cds_gym.ngnle.recordings.text_files import read_text
