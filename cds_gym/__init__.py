@@ -8,6 +8,7 @@ from gymnasium import register
 _ENTRY_POINTS = {
     "FiberOFDM-v0": ("cds_gym.fiber.env:FiberOFDMEnv", "cds_gym.fiber.env:FiberOFDMVectorEnv"),
     "NGNLE-v0": ("cds_gym.ngnle.env:NGNLEEnv", "cds_gym.ngnle.env:NGNLEVectorEnv"),
+    "FiberWDM-v0": ("cds_gym.wdm.env.single:FiberWDMEnv", "cds_gym.wdm.env.vector:FiberWDMVectorEnv"),
     "CognitiveRadio-v0": ("cds_gym.radio.env:CognitiveRadioEnv", None),
     "AlgorithmSelection-v0": ("cds_gym.selection.env:AlgorithmSelectionEnv", None),
 }

@@ -28,7 +28,7 @@ def under(package, names):
 
 
 SHARED = ["cds_gym", *under("cds_gym", "_support spec task")]
-PUBLIC = [*SHARED, *under("cds_gym", "cells control.rules radio.rules selection.rules")]
+PUBLIC = [*SHARED, *under("cds_gym", "cells control.rules radio.rules selection.rules wdm.env.rules")]
 AGENT_BASE = [*PUBLIC, "cds_agents", *under("cds_agents", "agent training spaces")]
 GENERAL = [
     *SHARED,

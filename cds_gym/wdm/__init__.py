@@ -1,8 +1,12 @@
 """Many channels on one fibre, in two polarisations. docs/wdm.md is the manual.
 
 `transmitter` turns `Channel`s into one field, the split-step solver carries it, and `receiver` scores each
-channel; `simulate` does all three. `gsnr_db` predicts the same SNRs in closed form.
+channel; `simulate` does all three. `gsnr_db` predicts the same SNRs in closed form. A `Network` carries
+`Lightpath`s, and `env` is FiberWDM-v0, which commands them.
 """
+
+from pkgutil import resolve_name
+from typing import Any
 
 from cds_gym.wdm.channels import Channel, comb
 from cds_gym.wdm.depths import DepthGain, backpropagation_gains
@@ -32,7 +36,13 @@ __all__ = [
     "comb",
     "gsnr_db",
     "modulate",
+    "parallel_env",
     "read_gnpy",
     "send",
     "simulate",
 ]
+
+
+def parallel_env(**settings: Any) -> Any:
+    """FiberWDM-v0 for PettingZoo, with an agent for each lightpath. `rewards` is "own" or "team"."""
+    return resolve_name("cds_gym.wdm.env.parallel:FiberWDMParallelEnv")(**settings)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from cds_gym._support.checks import number, whole
 
 MAX_MODES = 64
-SHANNON_GAP_DB = 3.5  # an assumption: what format, FEC and framing cost together
+SHANNON_GAP_DB = 5.0  # an assumption: what format, FEC and framing cost together
 
 
 class Mode(NamedTuple):
@@ -19,7 +19,7 @@ class Mode(NamedTuple):
 
 
 def default_modes(symbol_rate_gbd: float = 64.0) -> tuple[Mode, ...]:
-    """At 64 GBd, 100 to 600 Gb/s in steps of 50, each 3.5 dB from Shannon's limit in two polarisations."""
+    """At 64 GBd, 100 to 600 Gb/s in steps of 50, each 5 dB from Shannon's limit in two polarisations."""
     return tuple(
         Mode(gbps * symbol_rate_gbd / 64, round(10 * math.log10(2 ** (gbps / 128) - 1) + SHANNON_GAP_DB, 2))
         for gbps in range(100, 601, 50)

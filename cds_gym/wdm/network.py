@@ -13,7 +13,7 @@ from cds_gym.fiber.link import Span
 from cds_gym.wdm.channels import LIMITS, MAX_CHANNELS
 
 OSNR_BANDWIDTH_GHZ = 12.5  # an OSNR counts the noise in 0.1 nm
-_LINE_LINKS, _LINE_LIGHTPATHS = 6, 64
+LINE_LINKS, _LINE_LIGHTPATHS = 6, 64
 
 
 def noise_of_osnr(osnr_db: float | None, symbol_rate_gbd: ArrayLike) -> np.ndarray:
@@ -128,7 +128,7 @@ class Network:
 
 def line_network(lightpaths: int, rng: np.random.Generator) -> Network:
     """Six links in a row, or six for every 64 lightpaths, of 2 to 8 spans of 70 to 100 km."""
-    count = max(_LINE_LINKS, -(-_LINE_LINKS * lightpaths // _LINE_LIGHTPATHS))
+    count = max(LINE_LINKS, -(-LINE_LINKS * lightpaths // _LINE_LIGHTPATHS))
     lengths_km = (rng.integers(70, 101, size=rng.integers(2, 9)).tolist() for _ in range(count))
     return Network(
         tuple(

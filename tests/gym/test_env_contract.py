@@ -27,6 +27,10 @@ SHORT = {
         "waveform": {"fidelity": "waveform", "scenario": "paper", **SIMULATED},
     },
     "NGNLE-v0": {"table": {"cycles": 12}, "symbol": {"fidelity": "symbol", **SIMULATED}},
+    "FiberWDM-v0": {
+        "model": {"cycles": 12, "lightpaths": 4},
+        "box": {"cycles": 12, "lightpaths": 4, "action_type": "box"},
+    },
     "CognitiveRadio-v0": {"paper": {"scenario": "paper"}, "discrete": {"discrete": True}},
     "AlgorithmSelection-v0": {"table": {"steps": 12}},
 }
@@ -38,6 +42,7 @@ EXTREMES = [
     *((env_id, {"feedback": "ack", "max_price": 0}) for env_id in ENV_IDS[:2]),
     ("NGNLE-v0", {"fidelity": "symbol", "nominal_noise": 1e3, "frames": 32, "cycles": 4}),
     ("NGNLE-v0", {"fidelity": "symbol", "nominal_noise": 1e-9, "frames": 32, "cycles": 4}),
+    ("FiberWDM-v0", {"lightpaths": 1, "disturbances": {"drift_db": 20, "ripple_db": 20, "report_db": 20}}),
     ("CognitiveRadio-v0", {}),
     ("AlgorithmSelection-v0", {"portfolio": "algorithms", "split": "test"}),
 ]
@@ -236,6 +241,7 @@ def test_each_info_key_keeps_one_scalar_type(env_id, settings):
     [
         ("FiberOFDM-v0", {"power_control": True}),
         ("NGNLE-v0", {"power_control": True}),
+        ("FiberWDM-v0", {"lightpaths": 5}),
         ("CognitiveRadio-v0", {"discrete": True}),
         ("AlgorithmSelection-v0", {"portfolio": "algorithms"}),
     ],
@@ -259,7 +265,10 @@ def test_misuse_raises(env_id, settings):
     with pytest.raises(ValueError, match="no option 'nonsense'"):
         env.reset(options={"nonsense": 1})
     env.reset(seed=0)
-    for illegal in (legal * 0 - 1, legal + 10_000, legal + 0.5, legal * np.nan, None, "up"):
+    near = (
+        (legal * 0 - 1.01,) if isinstance(env.action_space, gym.spaces.Box) else (legal * 0 - 1, legal + 0.5)
+    )
+    for illegal in (*near, legal + 10_000, legal * np.nan, None, "up"):
         with pytest.raises(ValueError, match="action"):
             env.step(illegal)
 

@@ -63,7 +63,7 @@ def test_attributes_and_methods_are_each_copys_own(env_id):
     envs, env = make_vec_env(env_id, 2, seed=0), gym.make(env_id).unwrapped
     for name in ("rules", "action_space", "observation_space", "render_mode"):
         assert envs.get_attr(name) == [getattr(env, name)] * 2
-    assert envs.get_attr("spec", 0)[0].max_episode_steps == 128
+    assert envs.get_attr("spec", 0)[0].max_episode_steps == env.spec.max_episode_steps > 1
     assert not envs.has_attr("nonsense")
     envs.reset()
     env.reset(seed=1)
