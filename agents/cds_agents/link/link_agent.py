@@ -14,6 +14,7 @@ class LinkAgent(Agent):
     """An agent for any environment with `ControlRules`. All that it remembers of an episode is in `state`."""
 
     batched = True
+    action_spaces = (gym.spaces.Discrete,)
     needs_measurements: ClassVar[bool] = False
 
     def __init__(self, problem: Problem | gym.Env, seed: int = 0, **settings: Any) -> None:

@@ -141,3 +141,8 @@ def test_where_the_lowest_rate_fails_it_finds_the_one_level_that_decodes(start, 
         levels.append(focus)
         focus += (action == RAISE_FOCUS) - (action == LOWER_FOCUS)
     assert decoding in levels
+
+
+def test_box_actions_are_refused_before_it_acts():
+    with pytest.raises(ValueError, match="needs Discrete actions"):
+        CDSAgent(gym.make("FiberOFDM-v0", action_type="box"))
