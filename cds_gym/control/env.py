@@ -27,6 +27,9 @@ Step = tuple[np.ndarray, float, bool, bool, dict[str, Any]]
 class EpisodeView:
     """A loop's spaces and rules, and what no agent may see of its present episode."""
 
+    observation_space: gym.Space
+    action_space: gym.Space
+
     def __init__(self, loop: Loop, row: int) -> None:
         self._loop, self._row = loop, row
         self.setup, self.rules = loop.setup, loop.setup.rules
