@@ -9,7 +9,7 @@ from cds_gym.spec import SPLITS
 from cds_gym.wdm.lightpaths import MAX_LIGHTPATHS
 from cds_gym.wdm.modes import Mode, checked_modes
 
-SPLIT_ENDS = (0, 0.5, 0.7, 1)  # training, validation and test follow each other in time
+SPLIT_SHARES = (0.5, 0.7)  # of all readings, where training ends and where validation does
 LEAST_STEPS = 10
 
 
@@ -34,6 +34,8 @@ class Trace:
             raise ValueError(f"a trace of {count} lightpaths needs as many different names")
         if (np.abs(snr_db) > 100).any():
             raise ValueError("a trace's SNRs must lie from −100 to 100 dB, or be NaN")
+        if (unread := np.isnan(snr_db).all(axis=0)).any():
+            raise ValueError(f"the trace has no reading of {names[unread.argmax()]}")
         number("step_hours", self.step_hours, 1e-6, 1e4)
         object.__setattr__(self, "snr_db", snr_db)
         object.__setattr__(self, "names", names)
@@ -43,5 +45,20 @@ class Trace:
     def stretch(self, split: str) -> np.ndarray:
         """The times that belong to "train", "validation" or "test"."""
         one_of("split", split, SPLITS)
-        start, end = (round(share * len(self.snr_db)) for share in SPLIT_ENDS[SPLITS.index(split) :][:2])
-        return self.snr_db[start:end]
+        ends, at = self._split_ends(), SPLITS.index(split)
+        return self.snr_db[ends[at] : ends[at + 1]]
+
+    @property
+    def planned_snr_db(self) -> np.ndarray:
+        """Each lightpath's median in training. One that is lit later is planned on its first reading."""
+        first = self.snr_db[np.isfinite(self.snr_db).argmax(axis=0), np.arange(len(self.names))]
+        median = np.ma.median(np.ma.masked_invalid(self.stretch("train")), axis=0)
+        return np.where(np.ma.getmaskarray(median), first, median).astype(float)
+
+    def _split_ends(self) -> list[int]:
+        """By readings and not by hours, so that no split falls into a gap. Each has two times or more."""
+        readings, ends = np.isfinite(self.snr_db).sum(axis=1).cumsum(), [0]
+        for share, later in zip(SPLIT_SHARES, (4, 2), strict=True):
+            end = int(np.searchsorted(readings, round(share * readings[-1]))) + 1
+            ends.append(min(max(end, ends[-1] + 2), len(readings) - later))
+        return [*ends, len(readings)]

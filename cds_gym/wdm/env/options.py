@@ -1,5 +1,7 @@
 """The keyword arguments of FiberWDM-v0, and the problem that they describe."""
 
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
@@ -9,6 +11,7 @@ from cds_gym._support.checks import from_fields, number, one_of, whole
 from cds_gym.spec import SPLITS
 from cds_gym.wdm.env.noise import NetworkNoise
 from cds_gym.wdm.env.rules import NetworkRules
+from cds_gym.wdm.gnpy import GnpyDesign, read_gnpy
 from cds_gym.wdm.lightpaths import MAX_LIGHTPATHS, draw, place
 from cds_gym.wdm.modes import checked_modes, default_modes
 from cds_gym.wdm.network import LINE_LINKS, Network, line_network
@@ -55,6 +58,7 @@ class Options:
 
     lightpaths: int | None = None  # to draw; 32, unless demands or telemetry say otherwise
     network: Any = None
+    equipment: Any = None  # GNPy's library, if `network` is its topology file
     demands: Any = None
     layout_seed: int = 0  # of the default network, drawn demands and planning errors
     telemetry: Any = None
@@ -79,21 +83,37 @@ class Options:
         return options._modelled() if options.telemetry is None else options._recorded()
 
     def read_network(self) -> Network:
-        """What `network` stands for."""
-        if not isinstance(self.network, Network):
-            raise ValueError(f"network must be a cds_gym.wdm.Network, not {self.network!r:.80}")
-        return self.network
+        """`network` is a `Network`, what `read_gnpy` returns, or GNPy's topology with its equipment file."""
+        network = self.network
+        files = list(network) if isinstance(network, list | tuple) else [network]
+        files += [] if self.equipment is None else [self.equipment]
+        if len(files) == 2 and all(isinstance(file, str | os.PathLike) for file in files):
+            return read_gnpy(*files).network
+        if len(files) != 1 or not isinstance(network, Network | GnpyDesign):
+            raise ValueError(
+                "network must be a cds_gym.wdm.Network, or GNPy's topology file with its library as "
+                f"`equipment`, not {files!r:.200}"
+            )
+        return network if isinstance(network, Network) else network.network
 
     def read_trace(self) -> Trace:
-        """What `telemetry` stands for."""
-        if not isinstance(self.telemetry, Trace):
-            raise ValueError(f"telemetry must be a cds_gym.wdm.Trace, not {self.telemetry!r:.80}")
-        return self.telemetry
+        """`telemetry` is a `Trace`, a file, or a dict of the arguments of `read_telemetry`."""
+        if isinstance(self.telemetry, Trace):
+            return self.telemetry
+        from cds_gym.wdm.telemetry import read_telemetry  # which loads pandas
+
+        settings = self.telemetry if isinstance(self.telemetry, Mapping) else {"file": self.telemetry}
+        if not isinstance(settings.get("file"), str | os.PathLike):
+            raise ValueError(
+                f"telemetry must be a file, a dict with a `file`, or a Trace, not {self.telemetry!r:.80}"
+            )
+        return read_telemetry(**settings)
 
     def _modelled(self) -> Plant:
         rng = np.random.default_rng(whole("layout_seed", self.layout_seed, 0, 2**64))
         count = whole("lightpaths", 32 if self.lightpaths is None else self.lightpaths, 1, MAX_LIGHTPATHS)
-        network = line_network(count, rng) if self.network is None else self.read_network()
+        given = self.network is not None or self.equipment is not None
+        network = self.read_network() if given else line_network(count, rng)
         if self.demands is None:
             lightpaths = draw(network, count, rng, LINE_LINKS if self.network is None else None)
         else:
@@ -121,17 +141,16 @@ class Options:
         )
 
     def _recorded(self) -> Plant:
-        for name in ("network", "demands", "disturbances", "planning_error_db", "step_hours"):
+        for name in ("network", "equipment", "demands", "disturbances", "planning_error_db", "step_hours"):
             if getattr(self, name):
                 raise ValueError(f"telemetry replays a recording, so it cannot be combined with {name}")
         trace = self.read_trace()
         self._refuse_other_count(len(trace.names), "telemetry")
-        seen, recorded_db = trace.stretch("train"), trace.stretch(self.split)
+        recorded_db = trace.stretch(self.split)
         rules = self._rules(
             names=trace.names,
             modes=trace.modes or default_modes(),
-            # A lightpath that training never saw is planned for the slowest mode.
-            planned_db=tuple(np.ma.median(np.ma.masked_invalid(seen), axis=0).filled(-20)),
+            planned_db=tuple(trace.planned_snr_db),
             network=None,
             lightpaths=(),
             noise=None,

@@ -7,6 +7,7 @@ from copy import deepcopy
 from importlib.util import find_spec
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -120,6 +121,21 @@ def test_routes_and_the_environments_links_match_gnpy(files):
 def test_what_cannot_be_held_is_refused_by_name(files, cause):
     with pytest.raises(ValueError, match=cause):
         example(files)
+
+
+@needs_gnpy
+def test_the_environment_takes_the_files_in_each_form():
+    topology, equipment = (str(EXAMPLES / name) for name in MESH)
+    forms = {"network": topology, "equipment": equipment}, {"network": [topology, equipment]}
+    demands = [("trx Brest_KLA", "trx Vannes_KBE")] * 76
+    for form in (*forms, {"network": example(MESH)}):
+        env = gym.make("FiberWDM-v0", demands=demands, transceiver_snr_db=100, **form)
+        assert env.unwrapped.rules.planned_snr_db == pytest.approx(stored("Brest")[1], abs=0.2)
+
+
+def test_a_topology_needs_its_equipment():
+    with pytest.raises(ValueError, match="`equipment`"):
+        gym.make("FiberWDM-v0", network="topology.json")
 
 
 @needs_gnpy
