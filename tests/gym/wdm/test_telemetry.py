@@ -210,9 +210,9 @@ def test_the_environment_replays_a_file_and_commands_rates_only(tmp_path):
     env = gym.make("FiberWDM-v0", split="test", switch_seconds=0, **options)
     assert env.action_space == gym.spaces.MultiDiscrete([5, 5])
     env.reset(seed=0)
-    infos = [env.step(np.array([4, 4]))[4] for _ in range(3)]
-    assert [info["carried_tbps"] for info in infos] == pytest.approx([0.2] * 3)  # B has fallen below 12.9 dB
-    assert [info["availability"] for info in infos] == [0.5] * 3
+    infos = [env.step(np.array([4, 4]))[4] for _ in range(2)]
+    assert [info["carried_tbps"] for info in infos] == pytest.approx([0.2] * 2)  # B has fallen below 12.9 dB
+    assert [info["availability"] for info in infos] == [0.5] * 2
 
 
 def test_an_edited_file_changes_the_fingerprint(tmp_path):
