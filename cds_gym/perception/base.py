@@ -14,7 +14,7 @@ from cds_gym._support.checks import number, whole
 from cds_gym._support.storage import load_arrays, save_arrays
 from cds_gym._support.threads import thread_map
 from cds_gym.perception.outliers import tamed
-from cds_gym.perception.samples import Labelled, Layout, class_means, labelled, numeric
+from cds_gym.perception.samples import Labelled, SampleLayout, class_means, labelled, numeric
 
 MAX_FOCUS = 4
 MAX_POSTERIORS = 2**30  # 4 GB of float32
@@ -40,7 +40,7 @@ class Perceptor(ABC):
 
     samples_per_symbol = 1
 
-    layout_: Layout
+    layout_: SampleLayout
     counts_: np.ndarray
     means_: np.ndarray
 
@@ -150,7 +150,7 @@ class Perceptor(ABC):
         """The perceptor that gave these `settings()` and `arrays()`."""
         try:
             self = cls(**settings)
-            self.layout_ = Layout(bool(arrays["layout"][0]), *arrays["layout"][1:].tolist())
+            self.layout_ = SampleLayout(bool(arrays["layout"][0]), *arrays["layout"][1:].tolist())
             self.counts_ = arrays["counts"].reshape(self.situations)
             self.means_ = arrays["means"].reshape(self.situations, self.layout_.axes)
             self._restore(arrays)

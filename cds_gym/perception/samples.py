@@ -41,7 +41,7 @@ def label_frames(sent: ArrayLike, situations: int) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Layout:
+class SampleLayout:
     """How an observation is stored: real or complex, and alone (`dimension` 0) or in a short vector."""
 
     is_complex: bool
@@ -51,7 +51,7 @@ class Layout:
     @classmethod
     def of(
         cls, received: np.ndarray, label_shape: tuple[int, ...], samples_per_symbol: int, any_length: bool
-    ) -> "Layout":
+    ) -> "SampleLayout":
         """The layout that makes `received` match labels of the given shape, or one stream of `any_length`."""
         *rows, time = label_shape
         is_vector = received.ndim == len(label_shape) + 1
@@ -106,7 +106,7 @@ class Layout:
         return samples.view(np.complex64) if self.is_complex else samples
 
 
-Labelled = tuple[np.ndarray, np.ndarray, Layout]
+Labelled = tuple[np.ndarray, np.ndarray, SampleLayout]
 
 
 def labelled(
@@ -118,7 +118,7 @@ def labelled(
 ) -> Labelled:
     """Checked samples [frames, time, axes], labels [frames, time], and the layout they came in."""
     array, labels = numeric(received), label_frames(sent, situations)
-    layout = Layout.of(array, np.shape(sent), samples_per_symbol, any_length)
+    layout = SampleLayout.of(array, np.shape(sent), samples_per_symbol, any_length)
     return layout.samples(layout.frames(array)[0]), labels, layout
 
 

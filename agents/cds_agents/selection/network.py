@@ -14,7 +14,7 @@ def softmax(scores: np.ndarray) -> np.ndarray:
     return weights / weights.sum(axis=-1, keepdims=True)
 
 
-class Network:
+class Perceptron:
     """Two hidden layers of rectified units, trained by AdamW, with a running average of weights to act on."""
 
     def __init__(self, inputs: int, hidden: int, outputs: int, rng: np.random.Generator) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cds_agents.selection.cases import NONE
-from cds_agents.selection.network import Network, softmax
+from cds_agents.selection.network import Perceptron, softmax
 from cds_agents.selection.selector import Selector
 from cds_agents.training import Training
 from cds_gym._support.checks import number, whole
@@ -44,7 +44,7 @@ class NeuralSelector(Selector):
 
     def __init__(self, problem: Problem | gym.Env, seed: int = 0, **settings: Any) -> None:
         super().__init__(problem, seed, **settings)
-        self.network = Network(self.fields, self.settings.hidden, self.choices, self.rng)
+        self.network = Perceptron(self.fields, self.settings.hidden, self.choices, self.rng)
 
     def scores(self, features: np.ndarray) -> np.ndarray:
         """The network's logits."""

@@ -14,7 +14,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from cds_gym.perception.samples import Layout
+from cds_gym.perception.samples import SampleLayout
 
 BLOCK_SYMBOLS = 1024  # their terms stay in the processor's cache
 BLANKING = 2.0  # a sample this many times as large as any in training counts as missing
@@ -31,13 +31,13 @@ class Inputs:
     band-limited signal whole at a fraction of the cost. The original samples serve the nearest lags.
     """
 
-    layout: Layout
+    layout: SampleLayout
     origin: np.ndarray  # [axes]
     gain: np.ndarray
     limit: np.ndarray
 
     @classmethod
-    def of(cls, samples: np.ndarray, layout: Layout) -> "Inputs":
+    def of(cls, samples: np.ndarray, layout: SampleLayout) -> "Inputs":
         """The units of these training samples [frames, time, axes]."""
         origin = samples.mean(axis=(0, 1), dtype=float).astype(np.float32)
         by_phase = (samples - origin).reshape(-1, layout.axes // layout.samples_per_symbol).astype(float)

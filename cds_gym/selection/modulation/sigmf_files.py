@@ -33,7 +33,7 @@ _MALFORMED = (SigMFError, ValueError, LookupError, TypeError, AttributeError, OS
 _DAMAGED = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
 
-class Span(NamedTuple):
+class SampleSpan(NamedTuple):
     """One annotation's samples. Its band is in cycles a sample, about the capture's centre frequency."""
 
     start: int
@@ -113,11 +113,11 @@ class _Dataset:
         self.decoder.set_data_file(data_buffer=io.BytesIO(b"".join(parts)), skip_checksum=True)
         return self.decoder.read_samples()
 
-    def spans(self, annotations: list[dict[str, Any]]) -> Iterator[Span]:
+    def spans(self, annotations: list[dict[str, Any]]) -> Iterator[SampleSpan]:
         labelled = sorted((note for note in annotations if note.get("core:label")), key=lambda n: n[_START])
         if not labelled:
             raise ValueError("no annotation has a core:label to name its modulation")
-        on_air: list[Span] = []
+        on_air: list[SampleSpan] = []
         for note in labelled:
             start, place = note[_START], f"the annotation at sample {note[_START]:,}"
             if not self.first <= start <= start + note.get("core:sample_count", 1) <= self.ends[-1]:
@@ -125,7 +125,7 @@ class _Dataset:
             index = bisect_right(self.ends[:-1], start)
             stop = start + note.get("core:sample_count", self.ends[index] - start)
             group = str(note["core:label"]).strip(), _snr_db(note, self.captures[index], self.header)
-            span = Span(start, stop, self._band(note, self.captures[index], place), group)
+            span = SampleSpan(start, stop, self._band(note, self.captures[index], place), group)
             on_air = [other for other in on_air if other.stop > start]
             # The same samples would have two labels, or reach two splits.
             if any(other.band[0] < span.band[1] and span.band[0] < other.band[1] for other in on_air):

@@ -20,7 +20,7 @@ _PIECE, _CONTEXT = 2**19, 1024  # symbols decided at once, and those given to ei
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Tryout:
     """A receiver with one way to feed it. `inputs(rows)` turns a capture's rows into its `received`."""
 
     make: Callable[[int], Perceptor]
@@ -51,7 +51,7 @@ class Trial:
 class Result:
     """One receiver on the scored symbols."""
 
-    trial: Trial
+    trial: Tryout
     model: Perceptor
     decided: np.ndarray
     fit_seconds: float
@@ -68,7 +68,7 @@ def score(name: str, capture: Capture, split: int) -> Result:
     """
     candidates = list(_trials(name, capture))
 
-    def held_out_errors(trial: Trial) -> int:
+    def held_out_errors(trial: Tryout) -> int:
         stop = min(split, MAX_TRAINING)
         return int(trial.errors(capture, split - stop, split - stop // 4, split).sum())
 
@@ -108,14 +108,16 @@ def strongest_phase(capture: Capture) -> int:
     return int(means.var(axis=0).sum(axis=1).argmax())
 
 
-def _trials(name: str, capture: Capture) -> Iterator[list[Trial]]:
+def _trials(name: str, capture: Capture) -> Iterator[list[Tryout]]:
     """For each form of input that the receiver may take, a trial at each focus level."""
     situations, size = len(capture.labels), capture.alignment.samples_per_symbol
     receiver = Receiver.choose(name, situations)
     forms: dict[str, Callable[[np.ndarray], np.ndarray]]
     if issubclass(receiver.kind, Equalizer):
         receiver = replace(receiver, settings=receiver.settings | {"samples_per_symbol": size})
-        yield [Trial(receiver.make, partial(stream, size=size), "", f) for f in range(receiver.max_focus + 1)]
+        yield [
+            Tryout(receiver.make, partial(stream, size=size), "", f) for f in range(receiver.max_focus + 1)
+        ]
         return
     phase = strongest_phase(capture)
     forms = {"one sample a symbol": lambda rows: stream(np.split(rows, size, axis=1)[phase], 1)}
@@ -128,7 +130,7 @@ def _trials(name: str, capture: Capture) -> Iterator[list[Trial]]:
             if number == 0:
                 raise
         else:
-            yield [Trial(receiver.make, inputs, described, f) for f in range(receiver.max_focus + 1)]
+            yield [Tryout(receiver.make, inputs, described, f) for f in range(receiver.max_focus + 1)]
 
 
 def _probe(capture: Capture, inputs: Callable[[np.ndarray], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from cds_agents import AGENTS
 from cds_agents.selection.cases import CaseBase
-from cds_agents.selection.network import Network, softmax
+from cds_agents.selection.network import Perceptron, softmax
 from cds_experiments.cli import app
 from cds_experiments.reproduce.learning import run as learning
 from cds_experiments.reproduce.learning.studies import bad_labels, change, run_study
@@ -31,7 +31,7 @@ def trained(name, steps, **settings):
 
 def test_the_networks_gradient_is_torchs():
     rng = np.random.default_rng(0)
-    network = Network(3, 4, 5, rng)
+    network = Perceptron(3, 4, 5, rng)
     network.state[0] = rng.normal(size=network.state.shape[1])
     features, known = rng.normal(size=(6, 3)).astype(np.float32), rng.random((6, 5)) < 0.6
     known[:, 0] = True
