@@ -4,7 +4,7 @@ import numpy as np
 
 from cds_gym._support.kernels import kernel
 from cds_gym.perception.equalizers.equalizer import REACH, Equalizer
-from cds_gym.perception.equalizers.least_squares import Regression, Taps
+from cds_gym.perception.equalizers.least_squares import FittedFilter, Regression
 from cds_gym.perception.equalizers.stage import Stage
 
 LENGTHS = np.array([0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256])  # symbols to each side
@@ -65,7 +65,7 @@ class DecisionFeedbackPerceptor(LinearPerceptor):
     def _equalized(self, samples: np.ndarray) -> np.ndarray:
         return self._with_feedback(self._stages[0].filter, super()._equalized(samples))[0]
 
-    def _with_feedback(self, found: Taps, output: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _with_feedback(self, found: FittedFilter, output: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # What each label adds to the later estimates, [situations, axes, lags].
         echoes = np.ascontiguousarray(np.einsum("sa,kab->sbk", self.levels_, found.feedback), np.float32)
         return _feed_back(output, echoes, found.centres)

@@ -13,7 +13,7 @@ from cds_gym._support.checks import whole
 from cds_gym._support.threads import thread_map
 from cds_gym.perception.base import Perceptor
 from cds_gym.perception.equalizers.alignment import AlignmentError, best_delay, overlapping
-from cds_gym.perception.equalizers.least_squares import Taps, learn_levels
+from cds_gym.perception.equalizers.least_squares import FittedFilter, learn_levels
 from cds_gym.perception.equalizers.stage import Detector, Stage
 from cds_gym.perception.equalizers.terms import Inputs
 from cds_gym.perception.samples import MAX_SAMPLES_PER_SYMBOL, Labelled, label_frames, labelled
@@ -208,7 +208,7 @@ class Equalizer(Perceptor):
         self.delay_, self.levels_ = int(arrays["delay"]), arrays["levels"].reshape(len(self.classes_), -1)
         self._stages = []
         for number, (focus, sharpness) in enumerate(arrays["stages"].tolist()):
-            found = Taps(*(arrays[f"filter{number}.{field.name}"] for field in fields(Taps)))
+            found = FittedFilter(*(arrays[f"filter{number}.{field.name}"] for field in fields(FittedFilter)))
             settings = {"focus": int(focus), "situations": len(self.classes_), "centres": found.centres}
             detector = Detector.from_arrays(settings, part(f"detector{number}", arrays))
             self._stages.append(Stage(found, detector, sharpness))

@@ -18,7 +18,7 @@ _CHANCE_MARGIN = 1.2  # a group's weights count as signal beyond this many times
 
 
 @dataclass(frozen=True)
-class Taps:
+class FittedFilter:
     """A symbol's level ≈ Σ weights·terms + Σ feedback[k]·(the level k + 1 symbols earlier)."""
 
     terms: np.ndarray
@@ -103,7 +103,7 @@ class Regression:
             columns, groups, gram, cross = columns[kept], groups[kept], gram[np.ix_(kept, kept)], cross[kept]
         return columns, noise / variances * (groups > 0)
 
-    def filter(self, columns: np.ndarray, ridge: np.ndarray | float = 0.0) -> tuple[Taps, np.ndarray]:
+    def filter(self, columns: np.ndarray, ridge: np.ndarray | float = 0.0) -> tuple[FittedFilter, np.ndarray]:
         """The filter on these columns, and its output on the training symbols as if each were held out."""
         gram, cross, _ = self._parts(self.gram, columns)
         weights, forward = _solve(gram, cross, ridge), columns < len(self.terms)
@@ -120,7 +120,7 @@ class Regression:
         centres = class_means(np.ascontiguousarray(estimates.swapaxes(1, 2)), self.labels, len(self.levels))[
             1
         ]
-        return Taps(terms, weights[forward], feedback, centres), output
+        return FittedFilter(terms, weights[forward], feedback, centres), output
 
     def _parts(self, gram: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         """The columns' products with each other and with the level, and the level's with itself."""

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from cds_gym.perception.equalizers.equalizer import FUTURE_REACH, REACH, Equalizer, part, within
-from cds_gym.perception.equalizers.least_squares import Regression, Taps, fed_back
+from cds_gym.perception.equalizers.least_squares import FittedFilter, Regression, fed_back
 from cds_gym.perception.equalizers.stage import Detector, Stage
 from cds_gym.perception.equalizers.terms import linear, orders
 from cds_gym.perception.equalizers.trial import Trial
@@ -25,7 +25,7 @@ class _Candidate:
     """A filter on some columns of a regression, and how it does on held-out symbols."""
 
     columns: np.ndarray
-    filter: Taps
+    filter: FittedFilter
     output: np.ndarray
     trial: Trial
 

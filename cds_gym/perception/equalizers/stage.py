@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cds_gym.perception.equalizers.least_squares import Taps
+from cds_gym.perception.equalizers.least_squares import FittedFilter
 from cds_gym.perception.sequence.perceptor import MAX_LENGTH, SequencePerceptor
 
 _EDGE_SYMBOLS = 128
@@ -30,13 +30,18 @@ class Detector(SequencePerceptor):
 class Stage:
     """A filter, and the detector that gives posteriors for its output."""
 
-    filter: Taps
+    filter: FittedFilter
     detector: Detector
     sharpness: float = 1.0  # the power to which they are raised, to calibrate them
 
     @classmethod
     def of(
-        cls, found: Taps, output: np.ndarray, labels: np.ndarray, memory: int = 0, sharpness: float = 1.0
+        cls,
+        found: FittedFilter,
+        output: np.ndarray,
+        labels: np.ndarray,
+        memory: int = 0,
+        sharpness: float = 1.0,
     ) -> "Stage":
         """With a detector of this `memory`, which learns from the filter's held-out `output`."""
         return cls(found, Detector(memory, len(found.centres), found.centres).fit(output, labels), sharpness)
