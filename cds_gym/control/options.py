@@ -15,7 +15,7 @@ class Options:
 
     scenario: Any = "drifting"  # a name, a `Scenario`, or a dict of changes to the default
     fidelity: str | None = None  # by default "table"
-    perceptor: Any = "sequence"  # "sequence", "grid", "voronoi", or a `Perceptor` of the user's
+    perceptor: Any = "sequence"  # a name in `perception.BUILT_IN`, or a `Perceptor` of the user's
     feedback: str = ControlRules.feedback
     outage_cost: float = ControlRules.outage_cost
     max_price: float = ControlRules.max_price

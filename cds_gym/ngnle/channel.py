@@ -126,7 +126,8 @@ class Channel:
         )
         output = np.zeros_like(levels)
         for start, tap in enumerate(reversed(self.taps)):
-            output += (tap if start == before else tap * memory) * padded[:, start : start + time]
+            if tap:
+                output += (tap if start == before else tap * memory) * padded[:, start : start + time]
         if self.lag_symbols * memory > 0:
             kept = float(np.exp(-1 / (self.lag_symbols * memory)))
             output[:, 0] *= 1 if self.persistence else 1 - kept

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
 from cds_gym._support.fingerprint import fingerprint
 from cds_gym.control.setup import Block
 from cds_gym.ngnle.channel import FRAME_SYMBOLS, Channel
+from cds_gym.ngnle.direct_detection import DirectDetection
 
 CHANNEL_VERSION = 1  # tables record it: raise it with any change to what `Channel` gives
 ERRORS = ("bits", "decisions")
@@ -20,6 +21,11 @@ def error_kind(errors: str | None, situations: int, persistent: bool) -> str:
     if errors == "bits" and not whole_bits:
         raise ValueError(f"errors='bits' needs a power of two of situations, not {situations}")
     return errors or ("bits" if whole_bits and not persistent else "decisions")
+
+
+def _built_in(channel: Any) -> TypeGuard[Channel]:
+    """Whether the channel is one of this package's, for whose code `CHANNEL_VERSION` stands."""
+    return type(channel) in (Channel, DirectDetection)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +68,7 @@ class Simulated(Scoring):
         return sent, received
 
     def own_code(self) -> str:
-        if type(self.channel) is Channel:
+        if _built_in(self.channel):
             return ""
         rng = np.random.default_rng()  # no memo of the channel's has met these points before
         return fingerprint(
@@ -71,7 +77,7 @@ class Simulated(Scoring):
 
     def identity(self) -> dict[str, Any]:
         """A `Channel` is known by its settings. A user's is known by what it returns, and by `own_code`."""
-        if type(self.channel) is Channel:
+        if _built_in(self.channel):
             known: Any = [CHANNEL_VERSION, {key: repr(value) for key, value in asdict(self.channel).items()}]
         else:
             rng = np.random.default_rng(0)

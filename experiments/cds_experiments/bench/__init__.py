@@ -6,6 +6,7 @@ DEFAULT_GROUPS = (
     "wdm",
     "envs",
     "perceptors",
+    "equalizers",
     "cells",
     "agents",
     "training",

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from cds_gym.ngnle import PRESETS, Channel
+from cds_gym.ngnle import PRESETS, Channel, DirectDetection
 from cds_gym.ngnle.noise import NOISES
 
 
@@ -98,6 +98,26 @@ def test_situations_are_even_and_persist(persistence):
     )
 
 
+def test_direct_detection_has_its_square_law_and_echoes():
+    channel = DirectDetection(taps=(1, *[0] * 39, 0.1), modulation_depth=0.6)
+    for label, level in enumerate(channel.levels):
+        settled = level + 0.1 * level**2  # ((1 + 0.6·level/3)² − 1) / (2·0.6/3)
+        received = channel(np.full(126, label), 1, 0, generator(0))
+        np.testing.assert_allclose(received[:, [20, 80]], [[settled, 1.1 * settled]] * 2, atol=5e-3)
+
+
+@pytest.mark.parametrize(("memory", "dispersion"), [(1, 0), (2, 0), (1, 0.5)])
+def test_direct_detection_passes_half_the_power_at_its_bandwidth_less_the_fading(memory, dispersion):
+    channel = DirectDetection(
+        dimension=8, bandwidth=0.25 * memory, modulation_depth=0.01, dispersion=dispersion
+    )
+    sent = np.tile([0, 0, 2, 2], 64)  # a square wave of ±3 at a quarter of the symbol rate
+    received = channel(sent, memory, 0, generator(0)).T[64:192].ravel()
+    amplitude = 2 * abs(np.fft.rfft(received)[32]) / len(received)
+    fading = np.cos(dispersion * (np.pi / 2) ** 2 / 2)
+    assert amplitude == pytest.approx(3 * 4 / np.pi * 0.5**0.5 * fading, rel=0.01)
+
+
 @given(
     name=st.sampled_from(sorted(PRESETS)),
     kind=st.sampled_from(sorted(NOISES)),
@@ -109,7 +129,7 @@ def test_output_is_finite_and_fixed_by_the_seed(name, kind, memory, noise, seed)
     channel = replace(PRESETS[name], noise_kind=kind)
     sent = channel.draw(2, generator(seed))
     received = channel(sent, memory, noise, generator(seed))
-    assert received.shape == sent.shape
+    assert received.shape == ((2, 2, 126) if channel.observation == "vector" else sent.shape)
     assert np.isfinite(received).all()
     np.testing.assert_array_equal(received, channel(sent, memory, noise, generator(seed)))
 

@@ -20,7 +20,7 @@ from cds_gym.perception import GridPerceptor, SequencePerceptor, base
 VOLTERRA = PRESETS["volterra"]
 
 
-@pytest.fixture(params=["GridPerceptor", "SequencePerceptor", "VoronoiPerceptor"])
+@pytest.fixture(params=["GridPerceptor", "SequencePerceptor", "VoronoiPerceptor", "EqualizingPerceptor"])
 def kind(request):
     return getattr(perception, request.param)
 
@@ -31,6 +31,7 @@ def block(frames, seed, channel=VOLTERRA, memory=1.0, noise=0.02):
     return channel(sent, memory, noise, rng), sent
 
 
+@pytest.mark.filterwarnings("ignore:nothing aligns")
 @pytest.mark.parametrize("focus", [0, 1])
 def test_labels_independent_of_the_samples_give_chance(kind, focus):
     model = kind(focus).fit(block(128, 0)[0], block(128, 1)[1])
