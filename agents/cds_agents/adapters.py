@@ -9,7 +9,6 @@ import numpy as np
 
 from cds_agents.agent import Agent
 from cds_agents.rl.algorithm import AlgorithmAgent
-from cds_agents.training import Training
 from cds_gym.spec import Problem
 
 _FLAGS = ("batched", "blind", "needs_discrete", "observation_spaces", "action_spaces")
@@ -28,9 +27,14 @@ def as_agent(source: Any) -> type[Agent]:
         return source
     if is_sb3_algorithm(source):
         return AlgorithmAgent.around(source)
-    flags = {name: getattr(source, name) for name in _FLAGS if hasattr(source, name)}
-    flags |= {"source": source, "seeded": vars(source).get("seeded", True)}
-    return type(source.__name__, (ProtocolAgent,), flags)
+    members = {name: getattr(source, name) for name in _FLAGS if hasattr(source, name)}
+    members |= {name: _passed_on(name) for name in ("observe", "learn", "counters") if hasattr(source, name)}
+    members |= {"source": source, "seeded": vars(source).get("seeded", True)}
+    return type(source.__name__, (ProtocolAgent,), members)
+
+
+def _passed_on(name: str) -> Any:
+    return lambda agent, *arguments: getattr(agent.inner, name)(*arguments)
 
 
 class ProtocolAgent(Agent):
@@ -53,17 +57,6 @@ class ProtocolAgent(Agent):
         finally:
             self.inner.evaluate_past = None
         return np.reshape(actions, (len(starts), *(self.problem.action_space.shape or ()))), state
-
-    def observe(self, rewards: np.ndarray, observations: np.ndarray, ends: np.ndarray) -> None:
-        if hasattr(self.inner, "observe"):
-            self.inner.observe(rewards, observations, ends)
-
-    def learn(self, training: Training, steps: int) -> None:
-        if hasattr(self.inner, "learn"):
-            self.inner.learn(training, steps)
-
-    def counters(self) -> dict[str, float]:
-        return self.inner.counters() if hasattr(self.inner, "counters") else {}
 
     def save(self, path: str | Path) -> None:
         """Write no file unless the object can both save and load."""

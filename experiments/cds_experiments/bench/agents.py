@@ -1,4 +1,4 @@
-"""Each agent's decisions on its own environment, after brief training."""
+"""Each agent's decisions on the first environment where it can act, after brief training."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -9,21 +9,20 @@ from cds_agents import AGENTS
 from cds_experiments.bench.timing import Row, measure, peak_mb
 from cds_experiments.runner.environments import EnvSource
 from cds_experiments.runner.imports import find_agent
+from cds_experiments.runner.jobs import refusal
 from cds_experiments.runner.run import isolated
 from cds_experiments.runner.scoring import Scorer
+from cds_experiments.runner.specs import EnvSpec
 from cds_experiments.runner.trainer import Trainer
+from cds_gym import ENV_IDS
 
-_SELECTORS = ("cognitive-learning", "meta-learning", "meta-learning-online", "linucb", "single-best")
-_HOME = dict.fromkeys(("ga", "cbr-ga"), "CognitiveRadio-v0") | dict.fromkeys(
-    _SELECTORS, "AlgorithmSelection-v0"
-)
 _TRAINING_STEPS = 512
 
 
 def cases(quick: bool) -> Iterator[Row]:
     """The mean decision of a test episode on one thread, as `compare` runs it; and batches where allowed."""
     for name in ("cds", "ga") if quick else AGENTS:
-        source = EnvSource(_HOME.get(name, "FiberOFDM-v0"))
+        source = EnvSource(next(env_id for env_id in ENV_IDS if not refusal(EnvSpec(env_id), name)))
         with isolated(0):
             env, scorer = source.make("train"), Scorer(source, 1)
             agent = find_agent(name)(env, 0)

@@ -131,18 +131,10 @@ def plan(experiment: Experiment) -> list[Job]:
                 "inputs": agent_inputs(spec.name, found, settings) | inputs,
                 "seeded": agent_class.seeded,
             }
-            rest = (
-                split,
-                curve_episodes,
-                identity,
-                found,
-                source.task,
-                registration_of(env.id),
-                modules,
-                launch,
-            )
+            sent = found, source.task, registration_of(env.id), modules, launch
             seeds = experiment.seeds_of(spec)
-            jobs += [Job(env, agent, seed, *rest) for seed in (seeds if agent_class.seeded else seeds[:1])]
+            for seed in seeds if agent_class.seeded else seeds[:1]:
+                jobs.append(Job(env, agent, seed, split, curve_episodes, identity, *sent))
     return jobs
 
 
@@ -188,12 +180,9 @@ def _all_settings(env: EnvSpec, spec: AgentSpec, agent: type[Agent]) -> dict[str
                 with source_for(env, agent).make("train") as trial:
                     live(made, Trainer(LiveEnv(trial, ()), agent=made), spec.steps or 0)
         except ValueError as error:
-            raise ValueError(
-                f"{spec.title} on {env.title}{variant and f', variant {variant}'}: {error}"
-            ) from error
-        except (
-            Exception
-        ) as error:  # a fault of the agent's own: its runs will report it, and the others go on
+            where = f"{env.title}, variant {variant}" if variant else env.title
+            raise ValueError(f"{spec.title} on {where}: {error}") from error
+        except Exception as error:  # the agent's own fault: its runs report it, and the others go on
             log.warning("%s could not be made on %s: %r", spec.title, env.title, error)
     return settings
 

@@ -97,9 +97,8 @@ def run_job(job: Job, tell: Tell) -> tuple[Record, bytes | None]:
         "evaluation_seconds": scoring_seconds + time.perf_counter() - trained,
     }
     logged = {tag: np.array(rows) for tag, rows in log.scalars.items()}
-    return Record(
-        job.identity, job.seed, facts, curve, episodes, example, logged, list(scorer.counters)
-    ), saved
+    record = Record(job.identity, job.seed, facts, curve, episodes, example, logged, list(scorer.counters))
+    return record, saved
 
 
 def _point(scores: Columns, steps: int) -> dict[str, float]:
@@ -112,11 +111,8 @@ def _tagged(point: dict[str, float], scorer: Scorer) -> dict[str, float]:
 
 
 def _scorer(job: Job, agent_class: type[Agent], variant: str) -> Scorer:
-    source, episodes = (
-        source_for(job.env, agent_class, job.env.variants.get(variant)),
-        job.agent.test_episodes,
-    )
-    assert episodes is not None
+    source = source_for(job.env, agent_class, job.env.variants.get(variant))
+    episodes = job.identity["test_episodes"]
     for stale in [key for key in _oracles if key[0] != job.launch]:
         del _oracles[stale]
     key = job.launch, job.env.title, variant, episodes
