@@ -66,6 +66,13 @@ def refuse_stale_imports(modules: Mapping[str, Path]) -> None:
         _imported[name] = spec, text
 
 
+def refuse_other_files(env: EnvSpec, planned: Inputs) -> None:
+    """Stop a run whose data or modules were edited after it was planned, or differ on its worker."""
+    present = input_digests(env.settings, env.variants)
+    if names := [name for name in changed(planned, present) if name in present]:
+        raise ValueError(f"these differ from what the experiment began with: {', '.join(names)}")
+
+
 def changed(stored: Inputs, present: Inputs) -> list[str]:
     """The stored inputs that are no longer the same. A run of version 0.1.0 stored only some."""
     return [name for name, mark in stored.items() if present.get(name) != mark]

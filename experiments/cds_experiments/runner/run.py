@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 from cds_agents import AGENTS
 from cds_agents.agent import Agent
 from cds_experiments.runner.imports import agent_for
+from cds_experiments.runner.inputs import refuse_other_files
 from cds_experiments.runner.jobs import Job, source_for
 from cds_experiments.runner.records import MAIN, Record
 from cds_experiments.runner.scoring import Columns, Oracle, Scorer, summarise
@@ -47,6 +48,7 @@ def run_job(job: Job, tell: Tell) -> tuple[Record, bytes | None]:
     if ":" not in job.env.id:  # a module that the id names registers it itself
         gym.registry.setdefault(job.registration.id, job.registration)
     agent_class, budget = agent_for(job.agent_class, job.agent.settings), job.agent.steps or 0
+    refuse_other_files(job.env, job.identity["inputs"])
     curve: list[dict[str, float]] = []
     scoring_seconds = 0.0
 
@@ -84,6 +86,7 @@ def run_job(job: Job, tell: Tell) -> tuple[Record, bytes | None]:
             episodes[variant] = own.score(agent)
     with isolated(job.seed):
         example, decision_seconds = scorer.example(agent)
+    refuse_other_files(job.env, job.identity["inputs"])
     last = max(budget, log.steps) if uncounted else log.steps
     curve = [*(point for point in curve if point["steps"] < last), _point(episodes[MAIN], last)]
     for step in sorted({last, max(last, budget)}):  # an agent that stops early shows as a level line

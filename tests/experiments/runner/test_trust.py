@@ -63,6 +63,10 @@ class Idle(Steady):
     def learn(self, training, steps):
         pass
 
+class Editor(Steady):
+    def learn(self, training, steps):
+        open("first.txt", "a").write("0")
+
 class Sly(Steady):
     def learn(self, training, steps):
         training.validate(self, 1)
@@ -102,6 +106,12 @@ def test_resuming_and_replaying_name_an_edited_input(file, caplog):
         run_experiment(STUDY, "out", jobs=1)
     edited = replay("out", allowed=["agents:Steady", LAB.id], jobs=1)["edited"]
     assert set(edited) == {name * (name != "folder")}  # a replay plays no variant
+
+
+def test_an_input_that_is_edited_while_the_experiment_runs_fails_the_runs_that_may_have_read_it():
+    agents = [AgentSpec("agents:Steady"), AgentSpec("agents:Editor"), AgentSpec("random")]
+    with pytest.raises(RunsFailed, match=r"2 of 3 runs failed.*began with: first\.txt"):
+        run_experiment(replace(STUDY, agents=agents), "out", jobs=1)
 
 
 def test_a_module_that_was_edited_after_its_import_must_be_reloaded():
