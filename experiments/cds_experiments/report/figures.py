@@ -30,14 +30,18 @@ def learning_curves(comparison: Comparison, styles: Styles) -> Figure:
     curves = {agent: comparison.curve(agent) for agent in comparison.runs}
     trained = [steps for curve in curves.values() for steps in curve if steps] or [1, 10]
     first, last = min(trained) / 1.2, max(trained) * 1.2
-    handles = []
+    handles, bands = [], []
     for agent, curve in curves.items():
         steps = np.maximum(list(curve), first)
         middle, low, high = np.array([(at.estimate, at.low, at.high) for at in curve.values()]).T
         colour = styles[agent]["color"]
-        axes.fill_between(steps, low, high, color=colour, alpha=0.18, linewidth=0)
+        bands.append((steps, low, high, colour))
         handles += axes.plot(steps, middle, markersize=4, clip_on=False, **styles[agent])
         axes.plot([steps[-1], last], [middle[-1]] * 2, color=colour, linestyle="--", linewidth=1.2)
+    axes.margins(y=0.12)
+    axes.set_ylim(axes.get_ylim())  # with few seeds, an early interval would flatten every curve
+    for steps, low, high, colour in bands:
+        axes.fill_between(steps, low, high, color=colour, alpha=0.18, linewidth=0)
     axes.set(xscale="log", xlim=(first, last), xlabel="training steps", ylabel=comparison.metric_name)
     _legend(figure, handles)
     return figure

@@ -83,7 +83,9 @@ def _learning(page: Page, comparison: Comparison, styles: figures.Styles) -> Non
             caption = "The steps at a curve's first point that reaches each share of the oracle, if one does."
             page.table(f"steps {comparison.title}", reach, caption, dict.fromkeys(reach, ",.0f"))
     page.heading("One episode", 3)
-    task, notes = comparison.task, ["The first seed. Thin dark line: the oracle. Band: an array's range."]
+    task, example, notes = comparison.task, comparison.records[0].example, ["The first seed."]
+    notes += ["Thin dark line: the oracle."] * any(name.startswith("oracle/") for name in example)
+    notes += ["Band: an array's range."] * any(f"episode/{trace.key}/min" in example for trace in task.traces)
     for look, mark in (("Crosses", task.failure), ("Dotted lines", task.change)):
         notes += [f"{look}: {mark.name}s."] if mark else []
     page.figure(f"episode {comparison.title}", figures.example_episodes(comparison, styles), " ".join(notes))
@@ -120,6 +122,6 @@ def _details(page: Page, comparison: Comparison) -> None:
         caption = "Means of the environment's info over steps, and of the agents' own counts over episodes."
         page.table(f"means {comparison.title}", tables.other_means(comparison), caption)
         costs = tables.costs(comparison)
-        caption = "Medians over seeds: the CPU time of one decision, and the wall-clock times of a run."
+        caption = "Medians over seeds: the elapsed time of one decision, and of each part of a run."
         formats = dict.fromkeys(costs, ".2f") | {"decision (µs)": ",.0f"}
         page.table(f"cost {comparison.title}", costs, caption, formats)
