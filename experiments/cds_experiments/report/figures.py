@@ -41,7 +41,7 @@ def learning_curves(comparison: Comparison, styles: Styles) -> Figure:
     axes.margins(y=0.12)
     axes.set_ylim(axes.get_ylim())  # with few seeds, an early interval would flatten every curve
     for steps, low, high, colour in bands:
-        axes.fill_between(steps, low, high, color=colour, alpha=0.18, linewidth=0)
+        axes.fill_between(steps, low, high, color=colour, alpha=0.1, linewidth=0)
     axes.set(xscale="log", xlim=(first, last), xlabel="training steps", ylabel=comparison.metric_name)
     _legend(figure, handles)
     return figure

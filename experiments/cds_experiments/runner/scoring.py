@@ -37,6 +37,11 @@ class Oracle:
             judge, timed = env.unwrapped, Task.of(env).change
             if not isinstance(judge, HasOracle):
                 return oracle
+            played, whole = (getattr(one.spec, "max_episode_steps", None) for one in (env, env.unwrapped))
+            if played and whole and played < whole:
+                return cls(
+                    oracle.returns, absence=f"it covers all {whole} steps, and max_episode_steps is {played}"
+                )
             plan = judge.oracle_plan if isinstance(judge, HasPlan) else dict
             for episode, seed in enumerate(episode_seeds(split, episodes)):
                 env.reset(seed=seed)

@@ -18,6 +18,7 @@ from cds_experiments.runner.environments import EnvSource
 from cds_experiments.runner.jobs import plan
 from cds_experiments.runner.replay import replay
 from cds_experiments.runner.rollout import Player
+from cds_experiments.runner.scoring import Oracle
 from cds_experiments.runner.trainer import Trainer
 from cds_experiments.runner.workers.cluster import _install
 
@@ -230,6 +231,12 @@ def test_what_cannot_be_scored_is_refused_before_training(env, agent, cause):
 def test_a_missing_oracle_is_explained(caplog):
     plan(STUDY)
     assert "lab has no oracle, so agents are ranked by return: nothing covers this" in caplog.text
+
+
+@pytest.mark.parametrize(("limit", "kept"), [(5, False), (30, True), (40, True)])
+def test_an_episode_that_is_cut_short_is_not_held_to_the_oracle_of_a_whole_one(limit, kept):
+    source = EnvSource("CognitiveRadio-v0", {"scenario": "paper", "max_episode_steps": limit})
+    assert np.isfinite(Oracle.of(source, "test", 1).returns[0]) == kept
 
 
 def test_a_dead_worker_stops_no_other_run():
