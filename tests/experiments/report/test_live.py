@@ -7,7 +7,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from cds_experiments.experiment import AgentSpec, EnvSpec, Experiment, run_experiment
 from cds_experiments.report.live import LiveView
-from cds_experiments.runner import training_log
+from cds_experiments.runner.training import log as training_log
 
 # Every episode has five steps, and earns 5.
 SHORT = EnvSpec("CartPole-v1", {"max_episode_steps": 5}, "short")
