@@ -109,7 +109,8 @@ class Batch:
         if self._device is not None:
             torch = sys.modules["torch"]
             fields = torch.as_tensor(fields).to(self._device, torch.complex64).resolve_conj()
-        if not abs(fields).max() <= MAX_AMPLITUDE:
+        parts = fields.view(np.float32) if self._device is None else fields  # spares the CPU a square root
+        if not abs(parts).max() <= MAX_AMPLITUDE:
             raise ValueError(f"field must hold finite numbers no larger than {MAX_AMPLITUDE:g} √W")
         return fields
 
