@@ -52,12 +52,8 @@ def gsnr_db(
     for row, array in zip(rows, arrays, strict=True):
         row.reshape(shape)[...] = array
     spans = spans_of(spans)
-    fibres, noise, rates, powers = (
-        _fibres(spans),
-        np.empty_like(powers),
-        rates / 1e3,
-        1e-3 * 10 ** (powers / 10),
-    )
+    fibres, noise = _fibres(spans), np.empty_like(powers)
+    rates, powers = rates / 1e3, np.exp((powers - 30) * (math.log(10) / 10))
     excess = _coherent_excess(spans, rates) if coherent else np.zeros_like(rates)
     overlap = _noise_over_signal(fibres, frequencies, rates, powers, excess, noise)
     _refuse_overlap(frequencies, overlap)
@@ -182,6 +178,14 @@ def _interference(fibres: np.ndarray, frequency: np.ndarray, rate: np.ndarray, e
     count = len(frequency)
     near, far, middle = np.empty(count, _F), np.empty(count, _F), np.empty(count, _F)
     weight = (_CROSS_WEIGHT / rate**2).astype(_F)
+    # Spans of one kind of fibre differ only by the factor (γ·effective length)², so the first stands for all.
+    strengths = np.zeros(len(fibres))
+    for span in range(len(fibres)):
+        first = 0
+        while (fibres[first, :4] != fibres[span, :4]).any():
+            first += 1
+        strengths[first] += fibres[span, 4] ** 2
+    kinds = np.flatnonzero(strengths)
     for channel in range(count):
         overlaps, total = 0, efficiency[channel]
         for other in range(count):
@@ -193,13 +197,12 @@ def _interference(fibres: np.ndarray, frequency: np.ndarray, rate: np.ndarray, e
             return channel
         # Its own band reaches equally far to both sides: half of it, at a neighbour's weight, is the same.
         near[channel] = 0
-        for span in range(len(fibres)):
-            carrier, beta2, beta3, alpha, kerr, _ = fibres[span]
-            if kerr == 0:
-                continue
+        for span in kinds:
+            carrier, beta2, beta3, alpha, _, _ = fibres[span]
             slope = _F(2 * np.pi * beta3)
             here = _F(beta2 + slope * (frequency[channel] - carrier))
-            reach, scale = _F(np.pi**2 * rate[channel] / alpha), _F(kerr**2 * alpha * np.log(2) / (4 * np.pi))
+            reach = _F(np.pi**2 * rate[channel] / alpha)
+            scale = _F(strengths[span] * alpha * np.log(2) / (4 * np.pi))
             for other in range(count):
                 dispersion = max(abs(here + slope * middle[other]), _F(_LEAST_BETA2_PS2_PER_KM))
                 high, low = reach * dispersion * far[other], reach * dispersion * near[other]

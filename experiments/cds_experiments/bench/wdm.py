@@ -1,6 +1,7 @@
 """The Gaussian-noise model, and whole WDM simulations."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 
@@ -20,9 +21,12 @@ def cases(quick: bool) -> Iterator[Row]:
     yield measure("gsnr_db, 96 channels, 6 spans", partial(gsnr_db, *problem), 1, "µs", gnpy).at_least(100)
     if quick:
         return
+    mixed = [replace(span, beta2_ps2_per_km=-17 - number) for number, span in enumerate(spans)], *problem[1:]
+    gnpy = {"GNPy": peers.gnpy(*mixed) if find_spec("gnpy") else None}
+    yield measure("the same over six kinds of fibre", partial(gsnr_db, *mixed), 1, "µs", gnpy)
     powers = rng.uniform(-2, 2, (10_000, 96))
     yield measure(
-        "the same for 10,000 sets of powers", partial(gsnr_db, *problem[:3], powers), 10_000, "µs/set"
+        "one kind, for 10,000 sets of powers", partial(gsnr_db, *problem[:3], powers), 10_000, "µs/set"
     )
     yield measure("1,000 channels", partial(gsnr_db, spans, 190 + 0.01 * np.arange(1000), 8, -6), 1, "ms")
     for format in map(Format, ("16qam", "256qam")):
