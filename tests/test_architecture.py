@@ -52,6 +52,7 @@ MAY_IMPORT = {
     "cds_experiments.analysis": [],
     "cds_experiments.runner": [*GENERAL, "cds_experiments.analysis"],
     "cds_experiments.report": [*GENERAL, *under("cds_experiments", "analysis runner taguchi")],
+    "cds_experiments.suite": [*GENERAL, *under("cds_experiments", "analysis runner report")],
 }
 
 

@@ -34,6 +34,14 @@ PPO: Factors = {
 }
 SHORT_PPO: Factors = PPO | {"learning_rate": [2e-3, 5e-3, 1e-2], "gamma": [0.5, 0.7, 0.85]}
 ACK_PPO: Factors = PPO | {"gamma": [0.8, 0.9, 0.95], "gae_lambda": [0.5, 0.8, 0.95]}
+FEW_PPO: Factors = {
+    "learning_rate": [2e-3, 5e-3, 1.2e-2],
+    "gamma": [0.3, 0.6, 0.85],
+    "gae_lambda": [0.3, 0.6, 0.9],
+    "n_epochs": [4, 10, 20],
+}
+LIVE_PPO: Factors = {key: FEW_PPO[key] for key in ("learning_rate", "gamma", "n_epochs")}
+LIVE_PPO |= {"n_steps": [32, 64, 128]}
 DQN: Factors = {
     "learning_rate": [1e-3, 2e-3, 5e-3],
     "gamma": [0.7, 0.8, 0.9],
@@ -42,14 +50,29 @@ DQN: Factors = {
 }
 RECURRENT: Factors = {"learning_rate": [3e-3, 8e-3], "gamma": [0.8, 0.9], "gae_lambda": [0.5, 0.8]}
 ACK_RECURRENT: Factors = RECURRENT | {"gamma": [0.85, 0.93], "gae_lambda": [0.7, 0.9]}
+
+
+# `ppo-stacked` searches its history in place of the entropy's weight.
+STACKED: Factors = {key: PPO[key] for key in ("learning_rate", "gamma", "gae_lambda")} | {
+    "history": [1, 2, 4]
+}
+ACK_STACKED: Factors = {key: ACK_PPO.get(key, [3, 6, 12]) for key in STACKED}
+RELU, TANH = {"activation": "relu"}, {"activation": "tanh"}
 # For each table of tuned.toml under an environment: factors, other settings, steps of a run, and seeds.
 LEARNERS: dict[str, tuple[Factors, dict[str, Any], int, int]] = {
-    "ppo": (PPO, {"activation": "relu"}, 300_000, 1),
-    "short.ppo": (SHORT_PPO, {"activation": "tanh"}, 10_000, 2),
+    "ppo": (PPO, RELU, 300_000, 1),
+    "short.ppo": (SHORT_PPO, TANH, 10_000, 2),
     "dqn": (DQN, {}, 150_000, 1),
     "ack.ppo": (ACK_PPO, {}, 150_000, 1),
     "recurrent-ppo": (RECURRENT, {}, 50_000, 1),
     "ack.recurrent-ppo": (ACK_RECURRENT, {}, 50_000, 1),
+}
+FIBER_LEARNERS = {  # for the suite's other tasks
+    "ppo-stacked": (STACKED, RELU, 300_000, 1),
+    "ack.ppo-stacked": (ACK_STACKED, RELU, 150_000, 1),
+    "safe.ppo": (PPO, RELU, 300_000, 1),
+    "few.ppo": (FEW_PPO, TANH, 2000, 3),
+    "lifelong.ppo": (LIVE_PPO, {"n_envs": 1}, 4096, 1),
 }
 
 AIMD: Factors = {
@@ -60,15 +83,20 @@ AIMD: Factors = {
     "slow_start": [0, 2, 4, 6, 8],
 }
 MARGIN: Factors = {
-    "margin": [0.03, 0.05, 0.07, 0.09, 0.12, 0.15, 0.2],
+    "margin": [0.03, 0.05, 0.07, 0.09, 0.12, 0.15, 0.2, 0.3, 0.45],
     "gain": [8.0, 12.0, 16.0, 20.0, 25.0, 32.0, 40.0, 60.0],
     "least_raise": [1, 2, 3, 4, 5],
-    "least_cut": [1, 2, 3, 4],
+    "least_cut": [1, 2, 3, 4, 6],
     "outage_cut": [0, 2, 4, 6, 8],
     "cheap_focus": [2.0, 2.5, 3.0, 3.5, 4.0, 4.5, 5.0],
     "dear_focus": [0.6, 1.0, 1.4, 1.8, 2.2, 2.6, 3.0],
 }
-RULES = {"aimd": AIMD, "ack.aimd": AIMD, "margin": MARGIN}
+RULES = {"aimd": AIMD, "margin": MARGIN}
+TABLES = [
+    f"{env_id}.{key}" for env_id in ("FiberOFDM-v0", "NGNLE-v0") for key in (*RULES, "ack.aimd", *LEARNERS)
+]
+TABLES += [f"FiberOFDM-v0.{key}" for key in ("safe.aimd", "safe.margin", *FIBER_LEARNERS)]
+SETTINGS: dict[str, dict[str, Any]] = {"ack": {"feedback": "ack"}, "safe": {"outage_cost": 10}}
 
 
 def descend(source: EnvSource, name: str, factors: Factors) -> tuple[dict[str, Any], int]:
@@ -86,19 +114,19 @@ def descend(source: EnvSource, name: str, factors: Factors) -> tuple[dict[str, A
 
 def tunings(out: Path, words: list[str]) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each table's name, and its tuned settings."""
-    for table in (f"{env_id}.{name}" for env_id in ("FiberOFDM-v0", "NGNLE-v0") for name in RULES | LEARNERS):
+    for table in TABLES:
         if not all(word in table.split(".") for word in words):
             continue
         (env_id, _, key), agent = table.partition("."), table.rpartition(".")[2]
-        settings = {"feedback": "ack"} if key.startswith("ack") else {}
-        if key in RULES:
-            best, trials = descend(EnvSource(env_id, settings), agent, RULES[key])
+        env = EnvSpec(
+            env_id, SETTINGS.get(key.partition(".")[0], {}), lifelong=32 if "lifelong" in key else None
+        )
+        if agent in RULES:
+            best, trials = descend(EnvSource(env_id, env.settings), agent, RULES[agent])
             print(f"{table}: {trials} trials")
         else:
-            factors, fixed, steps, seeds = LEARNERS[key]
-            best = tune(
-                Tuning(EnvSpec(env_id, settings), agent, factors, fixed, steps, seeds, EPISODES), out / table
-            ).settings
+            factors, fixed, steps, seeds = (LEARNERS | FIBER_LEARNERS)[key]
+            best = tune(Tuning(env, agent, factors, fixed, steps, seeds, EPISODES), out / table).settings
         yield table, best
 
 

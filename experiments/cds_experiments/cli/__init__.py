@@ -12,6 +12,7 @@ import typer
 COMMANDS = {
     "list": "catalogue:catalogue",
     "compare": "compare:compare",
+    "suite": "suite:suite",
     "run": "run:run",
     "evaluate": "evaluate:evaluate",
     "collect": "collect:collect",

@@ -1,11 +1,14 @@
 """`cds-gym compare`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cds_experiments.cli.run import Jobs, Out, Scheduler, count_option, run_and_report
+
+if TYPE_CHECKING:
+    from cds_experiments.runner.specs import AgentSpec
 
 
 def compare(
@@ -32,18 +35,28 @@ def compare(
     jobs: Jobs = None,
 ) -> None:
     """Train agents on one environment, score them on the same episodes, and write a report."""
-    from cds_agents import AGENTS
-    from cds_experiments.files import parse_settings, read_toml
+    from cds_experiments.files import parse_settings
     from cds_experiments.runner.jobs import default_agents
-    from cds_experiments.runner.specs import AgentSpec, EnvSpec, Experiment
-    from cds_gym._support.checks import one_of
+    from cds_experiments.runner.specs import EnvSpec, Experiment
 
     environment = EnvSpec(env, parse_settings(changes or ()))
-    names = dict.fromkeys(
-        default_agents(environment) if agents is None else " ".join(agents).replace(",", " ").split()
-    )
+    specs = agent_specs(default_agents(environment) if agents is None else listed(agents), settings)
+    run_and_report(Experiment([environment], specs, steps, seeds, episodes), env, out, scheduler, jobs)
+
+
+def listed(options: list[str]) -> list[str]:
+    """The distinct names in a repeatable option, with commas or spaces between them."""
+    return list(dict.fromkeys(" ".join(options).replace(",", " ").split()))
+
+
+def agent_specs(names: list[str], settings: Path | None) -> list["AgentSpec"]:
+    """The agents, each with its table of the file `settings`."""
+    from cds_agents import AGENTS
+    from cds_experiments.files import read_toml
+    from cds_experiments.runner.specs import AgentSpec
+    from cds_gym._support.checks import one_of
+
     tables = read_toml(settings) if settings else {}
     for name in tables:
-        one_of(f"each table of {settings}", name, names | AGENTS)
-    specs = [AgentSpec(name, tables.get(name, {})) for name in names]
-    run_and_report(Experiment([environment], specs, steps, seeds, episodes), env, out, scheduler, jobs)
+        one_of(f"each table of {settings}", name, dict.fromkeys(names) | AGENTS)
+    return [AgentSpec(name, tables.get(name, {})) for name in names]

@@ -1,12 +1,14 @@
 """`cds-gym run`, and the options and the ending that it shares with `compare`."""
 
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 if TYPE_CHECKING:
+    from cds_experiments.report.results import Results
     from cds_experiments.runner.specs import Experiment
 
 Out = Annotated[
@@ -42,12 +44,27 @@ def run(
     run_and_report(read_experiment(file), file.stem, out, scheduler, jobs)
 
 
-def run_and_report(
-    experiment: "Experiment", name: str, out: Path | None, scheduler: str | None, jobs: int | None
-) -> None:
-    """Finish the experiment, write its report, and print the standings and where to look."""
-    from cds_experiments.experiment import RunsFailed, run_planned
+def _report(results: "Results") -> Path:
+    from cds_experiments.report import write_report
     from cds_experiments.report.export import print_table
+
+    page = write_report(results)
+    for standings in results.standings:
+        print_table(standings.table(), standings.title, standings.formats)
+        typer.echo(standings.verdict() + "\n")
+    return page
+
+
+def run_and_report(
+    experiment: "Experiment",
+    name: str,
+    out: Path | None,
+    scheduler: str | None,
+    jobs: int | None,
+    report: Callable[["Results"], Path] = _report,
+) -> None:
+    """Finish the experiment, let `report` print the standings and write its page, and say where to look."""
+    from cds_experiments.experiment import RunsFailed, run_planned
     from cds_experiments.runner.folder import fresh_folder
     from cds_experiments.runner.jobs import plan
     from cds_experiments.runner.specs import file_name
@@ -67,13 +84,7 @@ def run_and_report(
         typer.echo(f"Stopped. Finished runs are kept: go on with --out {shlex.quote(str(out))}", err=True)
         raise
     if results.records:
-        from cds_experiments.report import write_report
-
-        report = write_report(results)
-        for standings in results.standings:
-            print_table(standings.table(), standings.title, standings.formats)
-            typer.echo(standings.verdict() + "\n")
-        typer.echo(f"Report:      {report}")
+        typer.echo(f"Report:      {report(results)}")
         typer.echo(watch)
     if failed:
         raise failed

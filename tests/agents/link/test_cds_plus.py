@@ -120,6 +120,18 @@ def test_it_acts_after_any_budget(steps, feedback):
     assert np.isfinite(Scorer(source, 2, "validation").score(trained(source, steps))["return"]).all()
 
 
+def test_it_learns_and_acts_on_a_recording_with_one_rate(tmp_path):
+    rng = np.random.default_rng(0)
+    sent = rng.choice([-1.0, 1.0], 200_000)
+    np.savez(tmp_path / "one.npz", tx=sent, rx=sent + rng.normal(0, 0.35, len(sent)))
+    source = EnvSource(
+        "NGNLE-v0", {"recording": str(tmp_path / "one.npz"), "perceptor": "sequence", "cycles": 8}
+    )
+    agent = trained(source, 8)
+    _, state = agent.predict(source.make("validation").reset(seed=0)[0])
+    assert all(np.isfinite(values).all() for values in state.belief)
+
+
 def test_a_saved_model_is_refused_where_it_does_not_fit(agent, tmp_path):
     agent.save(tmp_path / "agent.npz")
     with pytest.raises(ValueError, match="another kind of feedback"):

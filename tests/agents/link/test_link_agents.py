@@ -1,6 +1,5 @@
 """The agents written for the rate-and-focus problem, on held-out episodes."""
 
-
 import gymnasium as gym
 import numpy as np
 import pytest

@@ -47,7 +47,9 @@ def features(rules: ControlRules) -> np.ndarray:
     """
     focus, rate_index = np.indices((rules.max_focus + 1, len(rules.rates)))
     levels = [focus >= level for level in range(1, rules.max_focus + 1)]
-    return np.stack([2 * rate_index / (len(rules.rates) - 1) - 1, *levels, 0 * focus, 0 * focus], axis=-1)
+    return np.stack(
+        [2 * rate_index / max(len(rules.rates) - 1, 1) - 1, *levels, 0 * focus, 0 * focus], axis=-1
+    )
 
 
 def leap_size(steps: np.ndarray | int) -> np.ndarray | float:

@@ -28,7 +28,7 @@ def command_terms(
 ) -> np.ndarray:
     """The polynomial's terms in the command, [..., terms]. `term_degrees` gives the order of each."""
     log_rates = np.log(rules.rates)
-    rate = (2 * (log_rates - log_rates[0]) / (log_rates[-1] - log_rates[0]) - 1)[rate_index]
+    rate = (2 * (log_rates - log_rates[0]) / (np.ptp(log_rates) or 1) - 1)[rate_index]
     # Each level adds to the one below it, so a level that is rarely tried starts out like its neighbour.
     levels = [focus >= level for level in range(rules.max_focus + 1)]
     leap = steps / HOLD

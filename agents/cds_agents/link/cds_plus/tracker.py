@@ -168,7 +168,9 @@ class Tracker:
         width = chances @ _WIDTHS**2 / chances.sum(axis=1)
 
         ends = np.clip(rate[:, None] + [-4, 4], 0, len(self.rules.rates) - 1)
-        per_step = np.diff(errors[rows[:, None], 0, focus[:, None], ends])[:, 0] / np.diff(ends)[:, 0]
+        per_step = np.diff(errors[rows[:, None], 0, focus[:, None], ends])[:, 0] / np.maximum(
+            np.diff(ends)[:, 0], 1
+        )
         wander = np.minimum(0.6 * width * drift / np.maximum(per_step, 1e-3) ** 2, _MOST_WANDER)
         to_logits = (LOGIT_DEVIATION / np.sqrt(width * usual)).astype(np.float32)[:, None, None, None]
         return Outlook(
