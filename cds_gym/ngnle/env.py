@@ -23,7 +23,7 @@ ENV_ID = "NGNLE-v0"
 RATES = tuple(float(rate) for rate in range(30, 121))
 # The rate at which the memory is 1 and the noise is nominal. Both grow in proportion to the rate. Each
 # preset's puts the highest rate that decodes inside the range of rates.
-NOMINAL_RATES = {"volterra": 45.0, "jaeger-haas": 70.0, "sensor": 70.0}
+NOMINAL_RATES = {"volterra": 45.0, "jaeger-haas": 70.0, "sensor": 70.0, "direct-detection": 55.0}
 OWN_NOMINAL_RATE = 70.0
 
 _DRIFTING = Scenario(memory=(0.6, 1.5), noise_db=(-1.5, 1.5), drift=0.015, jump_probability=1 / 64)
@@ -122,7 +122,9 @@ class NGNLEOptions(Options):
         channel = imported("channel", self.channel)
         if (preset := self._preset) is not None:
             one_of("preset", preset, PRESETS)
-            channel = from_fields(Channel, "channel", {**asdict(PRESETS[preset]), **(channel or {})})
+            channel = from_fields(
+                type(PRESETS[preset]), "channel", {**asdict(PRESETS[preset]), **(channel or {})}
+            )
         elif self.preset is not None:
             raise ValueError(
                 "give preset or channel, not both, unless channel is a dict of changes to the preset"
@@ -168,7 +170,7 @@ class NGNLEEnv(ControlEnv):
 
     ## Arguments
     Those of `Options` and `NGNLEOptions`, with `fidelity` "table" or "symbol". The presets are "volterra",
-    "jaeger-haas" and "sensor". The scenarios:
+    "jaeger-haas", "sensor" and "direct-detection". The scenarios:
     - "drifting": 0.6 to 1.5 times the nominal memory and ±1.5 dB of noise, which drift and jump;
     - "paper": the nominal channel, unchanging;
     - "shifted": like "drifting", with 1.5 to 2 times the memory.

@@ -1,8 +1,11 @@
 """The channels that ship with tables."""
 
 from cds_gym.ngnle.channel import Channel
+from cds_gym.ngnle.direct_detection import DirectDetection
 
-PRESETS = {
+_ECHOES = {0: 1.0, 3: 0.07, 4: -0.07, 11: 0.035, 29: -0.03, 47: 0.02}  # by delay in symbols
+
+PRESETS: dict[str, Channel] = {
     # 16-QAM through a saturating filter with about one symbol of memory, a weak tail and impulsive noise.
     "volterra": Channel(
         situations=16,
@@ -33,5 +36,13 @@ PRESETS = {
         persistence=0.85,
         noise_kind="skewed",
         nominal_noise=0.015,
+    ),
+    # 4-PAM at two samples a symbol, through a band limit and a square law, with long echoes.
+    "direct-detection": DirectDetection(
+        taps=tuple(_ECHOES.get(delay, 0.0) for delay in range(max(_ECHOES) + 1)),
+        bandwidth=0.42,
+        modulation_depth=0.3,
+        dispersion=0.05,
+        nominal_noise=0.016,
     ),
 }

@@ -14,6 +14,7 @@ PROBLEMS: list[tuple[str, dict[str, Any]]] = [
     ("NGNLE-v0", {"preset": "volterra"}),
     ("NGNLE-v0", {"preset": "jaeger-haas"}),
     ("NGNLE-v0", {"preset": "sensor"}),
+    ("NGNLE-v0", {"preset": "direct-detection"}),
     ("FiberOFDM-v0", {"perceptor": "grid"}),
 ]
 _WITHOUT_PEDESTAL = PROBLEMS[:2]  # these two pass `calibrate --check` with none

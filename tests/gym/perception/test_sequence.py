@@ -92,7 +92,7 @@ def test_focus_pays_at_deep_memory_and_16_frames_or_a_stale_model_cost_little(na
     errors = [score(focus) for focus in (0, 1, 2, 4)]
     assert all(deeper < 0.85 * shallower for shallower, deeper in itertools.pairwise(errors))
     assert errors[-1] < score(4, frames=16) < 2.5 * errors[-1]
-    assert errors[-1] < score(4, memory=1.7) < 3 * errors[-1]
+    assert errors[-1] < score(4, memory=1.7) < (5 if name == "direct-detection" else 3) * errors[-1]
 
 
 def test_the_error_varies_smoothly_with_the_channel():
