@@ -21,6 +21,7 @@ class Trace:
     step_hours: float
     names: tuple[str, ...] = ()
     modes: tuple[Mode, ...] | None = None
+    source: str = ""  # how the SNRs were found, as a sentence
 
     def __post_init__(self) -> None:
         snr_db = np.array(self.snr_db, np.float32, order="C")
@@ -54,6 +55,16 @@ class Trace:
         first = self.snr_db[np.isfinite(self.snr_db).argmax(axis=0), np.arange(len(self.names))]
         median = np.ma.median(np.ma.masked_invalid(self.stretch("train")), axis=0)
         return np.where(np.ma.getmaskarray(median), first, median).astype(float)
+
+    @property
+    def note(self) -> str:
+        """What was recorded and how it is split, for a report to state."""
+        hours = [f"{steps * self.step_hours:,.6g}" for steps in np.diff(self._split_ends())]
+        return (
+            f"{len(self.names):,} lightpaths in steps of {60 * self.step_hours:g} minutes: {hours[0]} hours "
+            f"for training, then {hours[1]} for validation and {hours[2]} for the test, in which "
+            f"{np.isnan(self.stretch('test')).mean():.1%} of the readings are missing. {self.source}"
+        ).strip()
 
     def _split_ends(self) -> list[int]:
         """By readings and not by hours, so that no split falls into a gap. Each has two times or more."""

@@ -14,7 +14,7 @@ from cds_gym.wdm.modes import default_modes
 from cds_gym.wdm.telemetry.cells import blamed, distinct, read_cells, refuse, relabelled, words
 from cds_gym.wdm.telemetry.layout import TIME, Layout, lay_out, time_columns
 from cds_gym.wdm.telemetry.quality import DARK_DB, Curve, decibels, ideal_snr_db, read_curves
-from cds_gym.wdm.telemetry.settings import MODULATIONS, Settings
+from cds_gym.wdm.telemetry.settings import MODULATIONS, QUANTITIES, Settings
 from cds_gym.wdm.telemetry.times import seconds, step_seconds
 from cds_gym.wdm.trace import Trace
 
@@ -68,8 +68,21 @@ def _read(path: Path, settings: Settings, curves: dict[str, Curve]) -> Trace:
         np.fmin.at(snr_db, (steps, series + lightpath), readings)
     if not (read := np.isfinite(snr_db).any(axis=0)).any():
         raise ValueError("every error rate is 0, which is no reading before FEC")
-    names = tuple(name for name, kept in zip(layout.names, read, strict=True) if kept)
-    return Trace(snr_db[:, read], step / 3600, names, default_modes(settings.symbol_rate_gbd))
+    names = tuple(layout.names[at] for at in np.flatnonzero(read))
+    modes = default_modes(settings.symbol_rate_gbd)
+    return Trace(snr_db[:, read], step / 3600, names, modes, _source(layout.quantity, settings))
+
+
+def _source(quantity: str, settings: Settings) -> str:
+    if settings.curve:
+        how = f", read on the curve in {Path(settings.curve).name}"
+    elif quantity in ("snr_db", "osnr_db"):
+        how = ""
+    else:
+        how = f", taken as that of ideal {settings.modulation.upper()} since no transceiver curve was given"
+    return (
+        f"Each SNR is from a step's worst {QUANTITIES[quantity]}{how}, for {settings.symbol_rate_gbd:g} GBd."
+    )
 
 
 def _snr_db(layout: Layout, column: str, settings: Settings, curves: dict[str, Curve]) -> np.ndarray:
@@ -99,7 +112,7 @@ def _snr_db(layout: Layout, column: str, settings: Settings, curves: dict[str, C
 def _models(layout: Layout, curves: dict[str, Curve]) -> list[str]:
     """The columns that name transceivers with a curve, from the one that names fewest others."""
     shares = {
-        name: np.mean([text.casefold() in curves for text in distinct(layout.rows[name])] or [0])
+        name: np.mean([text.casefold() in curves for text in distinct(layout.rows[name])] or [False])
         for name in layout.rows
         if name not in layout.values
     }

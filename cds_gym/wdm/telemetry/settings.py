@@ -8,7 +8,8 @@ from typing import Any
 from cds_gym._support.checks import number, one_of
 from cds_gym.wdm.channels import LIMITS
 
-QUANTITIES = ("snr_db", "osnr_db", "q_db", "q_linear", "ber")  # of several in a file, the first is read
+# Of several in a file, the first is read.
+QUANTITIES = {"snr_db": "SNR", "osnr_db": "OSNR", "q_db": "Q in dB", "q_linear": "Q", "ber": "error rate"}
 MODULATIONS = {"qpsk": 4, "8qam": 8, "16qam": 16, "32qam": 32, "64qam": 64}
 DATE_ORDERS = {"year-first": "ymd", "day-first": "dmy", "month-first": "mdy"}
 

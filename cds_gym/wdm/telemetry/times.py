@@ -9,10 +9,10 @@ import pandas as pd
 from cds_gym.wdm.telemetry.cells import as_number, refuse, words
 from cds_gym.wdm.telemetry.settings import DATE_ORDERS
 
-_DATE = r"^(\d{1,4})[-/.] ?(\d\d?)[-/.] ?(\d{1,4})\.?(?:[T_, ]+(\d.*))?$"
-_COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)[T_ ]?(\d\d:?\d\d.*)?$"
+_DATE = r"^(\d{1,4})[-/.年] ?(\d\d?)[-/.月] ?(\d{1,4})[.日]?(?:[T_, ]+(\d.*))?$"
+_COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)[T_ ]?(\d\d(?::?\d\d.*)?)?$"
 _MONTH = r"(?i)jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
-_UNITS_S = {"s|sec|seconds?": 1, "min|minutes?": 60, "h|hours?": 3600, "d|days?": 86400}
+_UNITS_S = {"s|sec|seconds?": 1.0, "min|minutes?": 60, "h|hours?": 3600, "d|days?": 86400}
 _USUAL_STEPS_S = np.array([1, 5, 10, 15, 30, 60, 300, 600, 900, 1800, 3600, 6 * 3600, 86400])
 
 
@@ -77,7 +77,7 @@ def _numeric_dates(texts: pd.Series, parts: pd.DataFrame, dates: str | None) -> 
         refuse(
             texts,
             first != other,
-            f"is ambiguous, since the order of day and month is open: set `dates` to {choices}",
+            f"is ambiguous, as day, month and year fit in several orders: set `dates` to {choices}",
         )
     return first + clock
 

@@ -63,6 +63,7 @@ SAME = {
     "two exports in one": (long() + long(), {}),
     "newest first": ("\n".join(["time,lightpath,snr_db", *long().splitlines()[:0:-1]]), {}),
     "letter case": (long(header="TIME,Light Path,SNR").replace(",A,", ", a ,", 3), {}),
+    "columns reversed": ("\n".join(",".join(row.split(",")[::-1]) for row in long().splitlines()), {}),
     "named": (long(header="Zeit,Kanal,Wert"), {"time": "zeit", "value": "Wert", "quantity": "snr_db"}),
     "date and time": (long(hours("%m/%d/%Y,%I:%M:%S %p"), "Date,Time,circuit,SNR"), {}),
     "elapsed": (long(range(STEPS), "time_h,lightpath,snr"), {}),
@@ -74,7 +75,14 @@ SAME = {
     "order given": (long(hours("%d/%m/%y %H:%M", datetime(2024, 2, 1, 18))), {"dates": "day-first"}),
     **{
         spelling: (long(hours(spelling)), {})
-        for spelling in ("%Y-%m-%dT%H:%M:%S.000Z", "%Y%m%d%H%M", "%d-%b-%Y %H:%M", '"%B %d, %Y %I:%M %p"')
+        for spelling in (
+            "%Y-%m-%dT%H:%M:%S.000Z",
+            "%Y%m%d%H%M",
+            "%Y%m%d%H",
+            "%Y年%m月%d日 %H:%M",
+            "%d-%b-%Y %H:%M",
+            '"%B %d, %Y %I:%M %p"',
+        )
     },
 }
 
@@ -202,6 +210,7 @@ def test_splits_share_the_readings_and_a_late_lightpath_is_planned_on_its_first(
     trace = Trace(snr_db, 1)
     assert [len(trace.stretch(split)) for split in ("train", "validation", "test")] == [20, 4, 6]
     assert trace.planned_snr_db.tolist() == [19, 41]
+    assert "20 hours for training, then 4 for validation and 6 for the test" in trace.note
 
 
 def test_the_environment_replays_a_file_and_commands_rates_only(tmp_path):
@@ -226,5 +235,6 @@ def test_an_edited_file_changes_the_fingerprint(tmp_path):
 @pytest.mark.skipif(not SHARED.exists(), reason="needs the published telemetry")
 def test_published_telemetry_reads_as_it_is():
     trace = read_telemetry(SHARED)
+    assert "ideal QPSK" in trace.note
     assert trace.snr_db.shape == (344, 50) and np.isfinite(trace.snr_db).sum() == 10_322
     assert trace.snr_db[0, trace.names.index("T3 /1/1/L1")] == pytest.approx(9.230, abs=0.002)  # BER 0.0019
