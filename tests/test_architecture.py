@@ -49,6 +49,7 @@ MAY_IMPORT = {
     "cds_gym.radio": SHARED,
     "cds_gym.selection": SHARED,
     **dict.fromkeys(under("cds_agents", "baselines rl link radio selection scann"), AGENT_BASE),
+    "cds_agents.wdm": [*AGENT_BASE, "cds_agents.rl"],
     "cds_experiments.analysis": [],
     "cds_experiments.runner": [*GENERAL, "cds_experiments.analysis"],
     "cds_experiments.report": [*GENERAL, *under("cds_experiments", "analysis runner taguchi")],

@@ -17,12 +17,14 @@ from cds_gym.sb3 import make_vec_env
 
 SETTINGS = {
     "FiberOFDM-v0": {"cycles": 16},
+    "FiberWDM-v0": {"cycles": 16, "lightpaths": 3},
     "CognitiveRadio-v0": {"scenario": "paper"},
     "AlgorithmSelection-v0": {"steps": 16},
 }
 SELECTORS = ("cognitive-learning", "meta-learning", "meta-learning-online", "linucb", "single-best")
 HOME = dict.fromkeys(AGENTS, "FiberOFDM-v0") | dict.fromkeys(("ga", "cbr-ga"), "CognitiveRadio-v0")
 HOME |= dict.fromkeys(SELECTORS, "AlgorithmSelection-v0")
+HOME |= dict.fromkeys(("cds-twin", "ppo-shared", "static"), "FiberWDM-v0")
 STEPS = 256
 
 
@@ -77,9 +79,8 @@ def test_sb3s_evaluate_policy_takes_it(trained):
 
 @pytest.mark.parametrize("env_id", SETTINGS)
 def test_all_agents_of_an_environment_write_the_same_tags(env_id, tmp_path):
-    names = list(
-        dict.fromkeys([*(name for name in AGENTS if HOME[name] == env_id), "ppo", "dqn", "fixed", "random"])
-    )
+    general = ["margin", "ppo"] if env_id == "FiberWDM-v0" else ["ppo", "dqn", "fixed", "random"]
+    names = list(dict.fromkeys([*(name for name in AGENTS if HOME[name] == env_id), *general]))
     experiment = Experiment(
         [EnvSpec(env_id, SETTINGS[env_id], "env")], list(map(AgentSpec, names)), STEPS, 1, 1, "test", 0
     )

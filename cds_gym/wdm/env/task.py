@@ -12,7 +12,7 @@ def network_task(rules: NetworkRules) -> Task:
     margin = Quantity("margin_db", "margin", "dB", format=".2f")
     commands = Quantity("focus", format=".2f"), Quantity("power_dbm", "launch power", "dBm", format=".2f")
     return Task(
-        agents=("ppo", "random"),
+        agents=("cds-twin", "margin", "ppo-shared", "ppo", "static"),
         columns=(carried, availability, changes, margin, *(() if rules.rate_only else commands)),
         traces=(carried, margin),
         failure=Quantity("outage", "a lightpath is down"),
