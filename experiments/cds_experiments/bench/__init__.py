@@ -5,6 +5,7 @@ DEFAULT_GROUPS = (
     "gpu",
     "wdm",
     "envs",
+    "network",
     "perceptors",
     "equalizers",
     "cells",

@@ -11,6 +11,7 @@ from cds_gym.spec import HOLD, RAISE_FOCUS
 
 CONTROL_IDS = ("FiberOFDM-v0", "NGNLE-v0")
 _REAL_RECEIVERS = (("FiberOFDM-v0", "symbol"), ("NGNLE-v0", "symbol"), ("FiberOFDM-v0", "waveform"))
+_TIMES_CARTPOLE: dict[str, float] = dict.fromkeys(CONTROL_IDS, 3) | {"FiberWDM-v0": 0.25}
 _STEPS = 1024  # eight whole episodes
 _VECTOR_STEPS = 129  # one episode, and the step that starts the next
 
@@ -18,13 +19,13 @@ _VECTOR_STEPS = 129  # one episode, and the step that starts the next
 def cases(quick: bool) -> Iterator[Row]:
     """Each environment singly, then the batched ones, then the fidelities that run a real receiver."""
     for env_id in ENV_IDS:
-        peer = {"CartPole": _stepping(gym.make("CartPole-v1"), _STEPS)}
-        row = measure(env_id, _stepping(gym.make(env_id), _STEPS), _STEPS, "µs/step", peer)
-        yield row.at_least(3) if env_id in CONTROL_IDS else row
+        peer = {"CartPole": stepping(gym.make("CartPole-v1"), _STEPS)}
+        row = measure(env_id, stepping(gym.make(env_id), _STEPS), _STEPS, "µs/step", peer)
+        yield row.at_least(_TIMES_CARTPOLE[env_id]) if env_id in _TIMES_CARTPOLE else row
     for env_id in CONTROL_IDS:
         for count in (16,) if quick else (16, 1024, 10_240):
-            peer = {"CartPole": _batch_stepping("CartPole-v1", count, _VECTOR_STEPS)}
-            ours = _batch_stepping(env_id, count, _VECTOR_STEPS)
+            peer = {"CartPole": batch_stepping("CartPole-v1", count, _VECTOR_STEPS)}
+            ours = batch_stepping(env_id, count, _VECTOR_STEPS)
             row = measure(f"{env_id} × {count:,}", ours, count * _VECTOR_STEPS, "ns/step", peer)
             yield row.at_least(1.5) if count == 1024 else row
     for env_id, fidelity in _REAL_RECEIVERS:
@@ -42,7 +43,8 @@ def _holding(env_id: str, count: int, fidelity: str) -> Call:
     return partial(envs.step, [HOLD] * count)
 
 
-def _stepping(env: gym.Env, steps: int) -> Call:
+def stepping(env: gym.Env, steps: int) -> Call:
+    """Random steps, with the resets that fall among them."""
     env.reset(seed=0)
     env.action_space.seed(0)
     actions = [env.action_space.sample() for _ in range(steps)]
@@ -56,7 +58,8 @@ def _stepping(env: gym.Env, steps: int) -> Call:
     return run
 
 
-def _batch_stepping(env_id: str, count: int, steps: int) -> Call:
+def batch_stepping(env_id: str, count: int, steps: int) -> Call:
+    """The same for a native vector environment."""
     envs = gym.make_vec(env_id, count, "vector_entry_point")
     envs.reset(seed=0)
     envs.action_space.seed(0)
