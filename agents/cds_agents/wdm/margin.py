@@ -47,7 +47,8 @@ class NetworkMarginAgent(NetworkAgent):
         level = now.snr_db - settings.smoothing * news * ~jumped
         expected = level + settings.trend * np.minimum(news, 0) * jumped
 
-        usable = expected - settings.least_margin_db
+        # With no power or focus to bring a thin margin back to the aim, the rate alone must keep it.
+        usable = expected - (settings.aim_db if rules.rate_only else settings.least_margin_db)
         fastest = np.minimum(
             rules.best_mode(usable), np.where(now.decoded, np.inf, np.maximum(now.mode - 1, 0))
         )

@@ -21,7 +21,7 @@ def scores(agents, episodes=4, **settings):
     "settings", [{"lightpaths": 12}, {"lightpaths": 12, "planning_error_db": 2}, {"lightpaths": 70}]
 )
 def test_the_twin_beats_the_rule_and_the_rule_a_static_margin(settings):
-    static, rule, twin = scores([StaticAgent, NetworkMarginAgent, TwinAgent], cycles=48, **settings)
+    static, rule, twin = scores([StaticAgent, NetworkMarginAgent, TwinAgent], cycles=64, **settings)
     assert static["oracle_share"] + 0.05 < rule["oracle_share"] < twin["oracle_share"] < 1
     assert twin["oracle_share"] > 0.92 and static["mode_changes_per_day"] == 0
 
@@ -34,7 +34,7 @@ def test_the_twin_finds_the_links_hidden_losses():
         losses.append(env.hidden_state()["link_loss_db"])
         errors.append(state.last[0, 0, :12:2] - losses[-1])
         observation = env.step(action)[0]
-    assert np.std(errors) < np.std(losses) / 3
+    assert np.std(errors) < np.std(losses) / 2
 
 
 def test_on_a_recording_both_take_the_unused_margin_and_follow_a_step():

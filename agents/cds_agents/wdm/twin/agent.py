@@ -24,10 +24,10 @@ class TwinSettings:
     kerr_error_db: float = 1.0
     transceiver_error_db: float = 1.5
     report_db: float = 0.15
-    outage_report_db: float = 1.0
+    outage_report_db: float = 0.3  # once it is held under what the mode needs
     fluctuation_db: float = 0.1
     scatter_allowance_db: float = 0.2  # surprises beyond this widen a lightpath's forecast
-    drift_db: float = 0.0865  # of a link's loss, in a cycle
+    drift_db: float = 0.12  # of a link's loss, in a cycle
     jump_deviations: float = 2.77  # the evidence for a fault or a repair
     ramp_db: float = 0.338  # a loss that rose by this much in a cycle is taken to go on rising,
     trend: float = 0.539  # by this share,
@@ -83,7 +83,11 @@ class TwinAgent(NetworkAgent):
             raise ValueError(f"the state is of {len(state.mean)} episodes, not of {len(observations)}")
         forecast = Forecast(*np.empty((len(Forecast._fields), *now.mode.shape)))
         commands = 10 ** (now.power_db / 10), stakes.uncancelled[now.focus]
-        perceive(model, self._numbers, state, starts, *commands, now.snr_db, now.decoded, forecast)
+        # A report in an outage is rough, but the outage itself puts the SNR under what the mode needs.
+        doubt_db = self.settings.outage_report_db
+        failed_db = np.minimum(now.snr_db + doubt_db, stakes.required_db[now.mode] - doubt_db / 2)
+        reports_db = np.where(now.decoded, now.snr_db, failed_db)
+        perceive(model, self._numbers, state, starts, *commands, reports_db, now.decoded, forecast)
         mode, focus = now.mode.copy(), now.focus.copy()
         power = np.rint(now.power_db / POWER_STEP_DB).astype(np.int64) + POWER_STEPS
         plan(model, self._numbers, stakes, forecast, now.price, mode, focus, power)
