@@ -5,8 +5,10 @@ import pandas as pd
 import pytest
 
 from cds_experiments.reproduce.wdm import study
+from cds_experiments.reproduce.wdm.replay import replay_gaps
 from cds_experiments.reproduce.wdm.report import reproduce
-from cds_gym.wdm import DepthGain, simulate
+from cds_gym.fiber import Span
+from cds_gym.wdm import DepthGain, Grid, Network, OpticalLink, simulate
 
 
 @pytest.mark.parametrize("seed", range(100, 110))
@@ -32,3 +34,11 @@ def test_the_report_holds_the_studys_tables(tmp_path, monkeypatch):
     depths = pd.read_csv(tmp_path / "tables/depths.csv", index_col="depth")
     assert tuple(depths.columns) == DepthGain._fields
     assert 0.3 < depths.gain_db[1] < depths.gain_db[8] < depths.gain_alone_db[8]
+
+
+def test_the_environments_snrs_hold_on_the_solver_with_channels_added_and_dropped():
+    links = [OpticalLink(*ends, [Span(90)] * 3) for ends in ("AB", "BC")]
+    network = Network(links, Grid(8, 193.4, 37.5, 32, 0))
+    demands = [("A", "C"), ("A", "B"), ("A", "C"), ("B", "C"), ("B", "C")]
+    found = replay_gaps(1, 2048, 100, network=network, demands=demands, transceiver_snr_db=30)
+    np.testing.assert_allclose(found["solver_snr_db"], found["env_snr_db"], atol=0.7)

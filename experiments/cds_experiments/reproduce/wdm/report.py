@@ -11,6 +11,7 @@ from cds_experiments.analysis import paired_difference
 from cds_experiments.report.html_page import Page
 from cds_experiments.report.style import COLOURS, new_figure
 from cds_experiments.reproduce.wdm import study
+from cds_experiments.reproduce.wdm.replay import replay_gaps
 from cds_experiments.reproduce.wdm.study import CHANNELS, DEPTHS, PERCEPTORS, SPANS, Size
 from cds_experiments.runner.folder import claim, piece
 from cds_gym._support.progress import track
@@ -35,6 +36,7 @@ def reproduce(out: str | Path, size: Size = study.FULL) -> tuple[Path, list[str]
             _add_random_links(page, folder, size),
             _add_depths(page, folder, size, sweeps["16qam"], best_dbm),
             _add_perceptors(page, folder, size, best_dbm),
+            *([_add_replay(page, folder, size)] if size.replays else []),
         ]
         return page.write(), findings
 
@@ -123,6 +125,23 @@ def _add_depths(page: Page, folder: Path, size: Size, among_five: Sweep, best_db
     page.figure("depths", figure, "16-QAM. The depth is the steps for each span, on the channel's own band.")
     caption = "The share of a channel's own interference that is cancelled, and the gain in the best SNR."
     page.table("depths", table.round(3), caption, dict.fromkeys(table.columns[1:], ".2f"))
+    return finding
+
+
+def _add_replay(page: Page, folder: Path, size: Size) -> str:
+    found = piece(folder, "replay", partial(replay_gaps, size.replays, size.symbols))
+    table = pd.DataFrame({name: values.ravel() for name, values in found.items()})
+    table["gap_db"] = gaps = table.solver_snr_db - table.env_snr_db
+    finding = (
+        f"Under cds-twin's commands the split step's SNR less FiberWDM-v0's is {gaps.mean():+.2f} dB on "
+        f"average, and from {gaps.min():+.2f} to {gaps.max():+.2f} dB."
+    )
+    page.heading("The network environment on the solver")
+    page.text(finding, highlight=True)
+    caption = (
+        f"Five lightpaths with 16-QAM on the default line, in one cycle of each of {size.replays} episodes."
+    )
+    page.table("replay", table, caption, dict.fromkeys(table.columns[1:], ".2f"))
     return finding
 
 

@@ -34,6 +34,7 @@ class Size:
     powers_dbm: tuple[float, ...] = (-1.5, 0.0, 1.5, 3.0, 4.5, 6.0, 7.5)
     formats: tuple[str, ...] = ("gaussian", "16qam", "64qam")
     random_links: int = 10
+    replays: int = 3  # episodes of FiberWDM-v0
 
     def channels(self, count: int, power_dbm: float, format: str = "16qam") -> list[Channel]:
         """75 GHz apart at 64 GBd, and in proportion at other rates."""
@@ -42,7 +43,7 @@ class Size:
 
 
 FULL = Size()
-QUICK = Size(32.0, 1024, (-4.5, -2.0, 0.5, 3.0), ("gaussian", "16qam"), random_links=2)
+QUICK = Size(32.0, 1024, (-4.5, -2.0, 0.5, 3.0), ("gaussian", "16qam"), random_links=2, replays=0)
 
 
 def model_snr_db(spans: list[Span], channels: list[Channel], coherent: bool = False) -> np.ndarray:
