@@ -23,16 +23,20 @@ INTRODUCTION = (
     "The baselines on [the suite](suite.md), which also says how they were tuned. "
     "`experiments/leaderboard/baselines.py` writes this page."
 )
+ONE_LINK = [name for name in TASKS if name != "network"]
 BASELINES = [
     AgentSpec("cds-plus", seeds=10),
-    AgentSpec("ppo", seeds=10),
-    AgentSpec("ppo-stacked", seeds=5),
+    AgentSpec("ppo", seeds=10, environments=ONE_LINK),
+    AgentSpec("ppo-stacked", seeds=5, environments=ONE_LINK),
     AgentSpec("dqn", seeds=3, environments=["drift", "few-steps", "lifelong"]),
     AgentSpec("margin", seeds=1),
     AgentSpec("aimd", seeds=1),
     AgentSpec("cds", seeds=1),
-    AgentSpec("fixed", seeds=3),
-    AgentSpec("random", seeds=3),
+    AgentSpec("fixed", seeds=3, environments=ONE_LINK),
+    AgentSpec("random", seeds=3, environments=ONE_LINK),
+    AgentSpec("cds-twin", seeds=1),
+    AgentSpec("static", seeds=1),
+    AgentSpec("ppo-shared", seeds=2),
 ]
 
 

@@ -14,7 +14,8 @@ METHOD = (
     "Scores are shares of the oracle's return: means over seeds, on test episodes that all agents share. "
     "Brackets hold 95% intervals over seeds and episodes; one seed gives none. An agent with no count of "
     "seeds does not depend on its seed. Steps are those really used. The causal reference plans on the true "
-    "table, and knows the hidden channel up to the last cycle: it marks the room left, but is no bound."
+    "table, and knows the hidden channel up to the last cycle: it marks the room left, but is no bound. "
+    "On the network task the oracle is a planner that knows the hidden path, and is no bound either."
 )
 _FIGURE = "Means with their 95% intervals. A triangle marks a score below the axis."
 _PLACES = "The lead is paired, and its interval allows for the number of baselines."

@@ -43,6 +43,7 @@ TASKS = {
     "lifelong": SuiteTask(
         "Learning on a live link", EnvSpec(_FIBER, {}, "lifelong", lifelong=32), 0, episodes=32
     ),
+    "network": SuiteTask("Coupled lightpaths", EnvSpec("FiberWDM-v0", {}, "network"), 200_000, episodes=100),
 }
 
 
