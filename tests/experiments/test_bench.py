@@ -59,6 +59,12 @@ def test_missing_peers_are_reported_and_leave_the_target_open(monkeypatch, tmp_p
         run_groups(["propagation"], csv=tmp_path / "bench.csv")
 
 
+def test_each_agent_is_timed_on_an_environment_where_it_can_act():
+    table = run_groups(["agents"], quick=True)
+    assert table["case"].tolist() == ["cds, alone", "ga, alone"]
+    assert (table["value"] > 0).all()
+
+
 def test_groups_are_checked_before_any_runs():
     assert all(callable(import_module(f"cds_experiments.bench.{group}").cases) for group in GROUPS)
     with pytest.raises(ValueError, match="'propagation', 'gpu'"):

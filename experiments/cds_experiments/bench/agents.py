@@ -12,7 +12,7 @@ from cds_experiments.runner.imports import find_agent
 from cds_experiments.runner.jobs import refusal
 from cds_experiments.runner.run import isolated
 from cds_experiments.runner.scoring import Scorer
-from cds_experiments.runner.specs import EnvSpec
+from cds_experiments.runner.specs import AgentSpec, EnvSpec
 from cds_experiments.runner.trainer import Trainer
 from cds_gym import ENV_IDS
 
@@ -22,7 +22,8 @@ _TRAINING_STEPS = 512
 def cases(quick: bool) -> Iterator[Row]:
     """The mean decision of a test episode on one thread, as `compare` runs it; and batches where allowed."""
     for name in ("cds", "ga") if quick else AGENTS:
-        source = EnvSource(next(env_id for env_id in ENV_IDS if not refusal(EnvSpec(env_id), name)))
+        suitable = (env_id for env_id in ENV_IDS if not refusal(EnvSpec(env_id), AgentSpec(name)))
+        source = EnvSource(next(suitable))
         with isolated(0):
             env, scorer = source.make("train"), Scorer(source, 1)
             agent = find_agent(name)(env, 0)
