@@ -2,14 +2,6 @@
 
 from cds_gym.cells.cliques import betti_numbers, directed_cliques
 from cds_gym.cells.sequential import SequentialTest, Verdict
-from cds_gym.cells.structure import MAX_CELLS, GrowingCells, Growth
+from cds_gym.cells.structure import GrowingCells, Growth
 
-__all__ = [
-    "MAX_CELLS",
-    "GrowingCells",
-    "Growth",
-    "SequentialTest",
-    "Verdict",
-    "betti_numbers",
-    "directed_cliques",
-]
+__all__ = ["GrowingCells", "Growth", "SequentialTest", "Verdict", "betti_numbers", "directed_cliques"]

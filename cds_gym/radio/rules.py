@@ -85,7 +85,7 @@ def power_utility(level: Any) -> Any:
 
 @register_jitable
 def throughput(modulation: int, code: int, length: Any, packet_errors: Any) -> Any:
-    """Payload bits delivered for each symbol sent. Its utility is its share of `RadioRules.peak_bits`."""
+    """Payload bits delivered for each symbol sent. Its utility is its share of the densest symbol's bits."""
     payload = LENGTHS_BYTES[length] / (LENGTHS_BYTES[length] + HEADER_BYTES)
     return BITS_PER_SYMBOL[modulation] * CODE_RATES[code] * payload * (1 - packet_errors)
 
@@ -115,11 +115,6 @@ class RadioRules:
     def levels(self) -> tuple[int, int, int, int]:
         """How many levels each knob has: power, modulation, code and packet length."""
         return len(POWERS_DBM), self.modulations, len(CODES), len(LENGTHS_BYTES)
-
-    @property
-    def peak_bits(self) -> int:
-        """The bits in a symbol of the densest modulation: the throughput that has a utility of 1."""
-        return BITS_PER_SYMBOL[self.modulations - 1]
 
     def coarse_knobs(self) -> np.ndarray:
         """Row a holds the knobs of action a with `discrete=True`: 16 powers, and packets of 1,024 bytes."""

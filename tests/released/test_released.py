@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from cds_experiments.experiment import run_experiment
-from cds_experiments.runner.replay import replay
+from cds_experiments.runner.replay import replay, saved_runs
 from cds_gym.perception import ModelLibrary
 
 ROOT = Path(__file__).parents[2]
@@ -41,7 +41,7 @@ def test_an_experiment_resumes_with_its_runs_and_its_scores(folder):
 
 @pytest.mark.parametrize("agent", [agent.title for agent in MADE.EXPERIMENT.agents])
 def test_a_saved_agent_earns_what_it_did(agent, folder):
-    episodes = replay(folder, agents=[agent], allowed=[MADE.SB3_ALGORITHM], jobs=1)
+    episodes = replay(saved_runs(folder, agents=[agent], allowed=[MADE.SB3_ALGORITHM]), jobs=1)
     assert len(episodes) >= 3
     if agent.startswith("cds-plus"):  # it now mends its saved model as it acts
         assert episodes["return"].sum() > 0.95 * episodes["stored_return"].sum()

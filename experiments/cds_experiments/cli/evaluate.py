@@ -39,12 +39,13 @@ def evaluate(
     from cds_experiments.files import parse_settings
     from cds_experiments.report.export import print_table, write_csv
     from cds_experiments.runner.folder import fresh_folder
-    from cds_experiments.runner.replay import compare_with_stored, replay
+    from cds_experiments.runner.replay import compare_with_stored, replay, saved_runs
     from cds_experiments.runner.specs import file_name
 
     labels = [label.strip() for label in ",".join(agents or ()).split(",") if label.strip()]
     settings, described = parse_settings(changes or ()), " ".join(changes or ["same settings"])
-    replayed = replay(folder, settings, episodes, labels, environments or (), seeds, allowed or (), jobs)
+    runs = saved_runs(folder, settings, episodes, labels, environments or (), seeds, allowed or ())
+    replayed = replay(runs, jobs)
     for env, own in replayed.groupby("env"):
         print_table(
             compare_with_stored(own).dropna(axis="columns", how="all"), f"{env}, {described}", FORMATS

@@ -83,15 +83,6 @@ class Comparison:
         """The mean over seeds and episodes."""
         return interval(self.scores(agent, column))
 
-    @property
-    def differences(self) -> dict[tuple[str, str], Interval]:
-        """For each ordered pair of agents, the first one's lead in the metric on the episodes they share."""
-        return self.ranking.differences
-
-    def beaten_by(self, agent: str) -> list[str]:
-        """The agents that `agent` clearly beats."""
-        return self.ranking.beaten_by(agent)
-
     def table(self) -> pd.DataFrame:
         """The leaderboard."""
         rows = []

@@ -22,13 +22,13 @@ def overview(comparisons: list[Comparison]) -> pd.DataFrame:
 
 def leads(comparison: Comparison) -> pd.DataFrame:
     """Each agent against the leader and against the next agent."""
-    order, differences = list(comparison.runs), comparison.differences
+    order, differences = list(comparison.runs), comparison.ranking.differences
     return pd.DataFrame(
         {
             "agent": agent,
             "against the first": differences.get((agent, order[0])),
             "against the next": differences.get((agent, following)),
-            "clearly beats": ", ".join(comparison.beaten_by(agent)),
+            "clearly beats": ", ".join(comparison.ranking.beaten_by(agent)),
         }
         for agent, following in zip(order, [*order[1:], ""], strict=True)
     )
@@ -39,7 +39,7 @@ def all_pairs(comparisons: list[Comparison]) -> pd.DataFrame:
     return pd.DataFrame(
         {"env": one.title, "metric": one.metric, "first": first, "second": second, "difference": difference}
         for one in comparisons
-        for (first, second), difference in one.differences.items()
+        for (first, second), difference in one.ranking.differences.items()
     )
 
 

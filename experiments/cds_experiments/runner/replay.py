@@ -50,23 +50,11 @@ class Replay:
         return agent_class.load(self.saved, problem), source
 
 
-def replay(
-    folder: str | Path,
-    changes: Mapping[str, Any] | None = None,
-    episodes: int | None = None,
-    agents: Collection[str] = (),
-    environments: Collection[str] = (),
-    seeds: int | None = None,
-    allowed: Collection[str] = (),
-    jobs: int | None = None,
-) -> pd.DataFrame:
-    """A row for each run in `folder` and episode, with its `stored_return` and its `return` under `changes`.
+def replay(replays: list[Replay], jobs: int | None = None) -> pd.DataFrame:
+    """A row for each of `saved_runs` and episode, with its `stored_return` and its new `return`.
 
-    `agents` and `environments` choose by label, and `seeds` and `episodes` take the first so many. A stored
-    `module:name` is imported only if `allowed`, `agents` or `changes` names it too. The column `edited`
-    names the files and code that have changed since the run.
+    The column `edited` names the files and code that have changed since the run.
     """
-    replays = saved_runs(folder, changes, episodes, agents, environments, seeds, allowed)
     frames = []
     for one, outcome in track(finish(_score, replays, jobs=jobs), "replays", len(replays)):
         record = one.record
@@ -90,7 +78,11 @@ def saved_runs(
     seeds: int | None = None,
     allowed: Collection[str] = (),
 ) -> list[Replay]:
-    """The chosen runs in `folder`, ready to play again. The arguments are those of `replay`."""
+    """The chosen runs in `folder`, ready to play again with `changes` to their environments' settings.
+
+    `agents` and `environments` choose by label, and `seeds` and `episodes` take the first so many. A stored
+    `module:name` is imported only if `allowed`, `agents` or `changes` names it too.
+    """
     folder, changes = Path(folder), dict(changes or {})
     read_settings(folder, KIND)
     records = load_records(folder)

@@ -131,7 +131,7 @@ def test_the_example_agent_beats_random(cli):
     results = run_experiment(
         Experiment([EnvSpec("FiberOFDM-v0")], agents, 2000, 3, 30, "validation"), "out", jobs=1
     )
-    assert results.standings[0].beaten_by("own_agent:Climber") == ["random"]
+    assert results.standings[0].ranking.beaten_by("own_agent:Climber") == ["random"]
 
 
 def test_list_shows_every_environment_and_agent(cli):

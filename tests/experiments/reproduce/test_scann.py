@@ -57,4 +57,5 @@ def test_the_agent_clearly_beats_fixed_and_random(env_id, tmp_path):
     experiment = Experiment(
         [EnvSpec(env_id)], agents, steps=30_000, seeds=3, split="validation", curve_episodes=0
     )
-    assert run_experiment(experiment, tmp_path, jobs=1).standings[0].beaten_by("scann") == ["fixed", "random"]
+    ranking = run_experiment(experiment, tmp_path, jobs=1).standings[0].ranking
+    assert ranking.beaten_by("scann") == ["fixed", "random"]

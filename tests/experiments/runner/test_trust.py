@@ -16,7 +16,7 @@ from cds_agents import Agent, MarginAgent
 from cds_experiments.experiment import AgentSpec, EnvSpec, Experiment, RunsFailed, run_experiment
 from cds_experiments.runner.environments import EnvSource
 from cds_experiments.runner.jobs import plan
-from cds_experiments.runner.replay import replay
+from cds_experiments.runner.replay import replay, saved_runs
 from cds_experiments.runner.rollout import Player
 from cds_experiments.runner.scoring import Oracle
 from cds_experiments.runner.trainer import Trainer
@@ -105,7 +105,7 @@ def test_resuming_and_replaying_name_an_edited_input(file, caplog):
     name = file.removesuffix(".py").partition("/")[0]
     with pytest.raises(ValueError, match=rf"have changed since: {name}\)"):
         run_experiment(STUDY, "out", jobs=1)
-    edited = replay("out", allowed=["agents:Steady", LAB.id], jobs=1)["edited"]
+    edited = replay(saved_runs("out", allowed=["agents:Steady", LAB.id]), jobs=1)["edited"]
     assert set(edited) == {name * (name != "folder")}  # a replay plays no variant
 
 
@@ -177,7 +177,7 @@ def test_nothing_that_an_agent_is_handed_leads_to_the_oracle(monkeypatch):
     monkeypatch.setitem(sys.modules, "curious", types.SimpleNamespace(Curious=Curious))
     env = EnvSpec("AlgorithmSelection-v0", {"steps": 2})
     run_experiment(Experiment([env], [AgentSpec("curious:Curious")], 10, 1, 1), "out", jobs=1)
-    replay("out", allowed=["curious:Curious"], jobs=1)
+    replay(saved_runs("out", allowed=["curious:Curious"]), jobs=1)
     assert leads_to_an_oracle(Player(EnvSource(env.id), "test"))
     assert len(Curious.handed) > 10 and not leads_to_an_oracle(Curious.handed)
 

@@ -155,13 +155,13 @@ def add_agents(page: Page, effort: Effort) -> list[str]:
     )
     findings, styles = [], agent_styles(agent.title for agent in experiment.agents)
     for standings in results.standings:
-        spec = FORMATS[standings.metric_name]
+        ranking, spec = standings.ranking, FORMATS[standings.metric_name]
         findings.append(
             f"{standings.verdict()} scann reaches {standings.score('scann').estimate:{spec}} and "
-            f"clearly beats {', '.join(standings.beaten_by('scann')) or 'none'}."
+            f"clearly beats {', '.join(ranking.beaten_by('scann')) or 'none'}."
         )
         table = standings.table()
-        table["scann's lead"] = [standings.differences.get(("scann", agent)) for agent in table.agent]
+        table["scann's lead"] = [ranking.differences.get(("scann", agent)) for agent in table.agent]
         page.heading(standings.title, 3)
         page.text(findings[-1], highlight=True)
         caption = "Means and paired differences, with 95% intervals over seeds and episodes."
