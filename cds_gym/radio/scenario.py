@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from cds_gym._support.checks import number, one_of, whole
+from cds_gym._support.checks import from_fields, number, one_of, whole
 from cds_gym._support.kernels import inline, kernel, random_bits, uniform
 from cds_gym.radio.rules import MISSIONS, MODULATIONS
 
@@ -79,11 +79,9 @@ SCENARIOS = {
 
 def find_scenario(scenario: str | Scenario | Mapping[str, Any], mission: str | None = None) -> Scenario:
     """A scenario from its name, or from a mapping of changes to the default one."""
-    if isinstance(scenario, Mapping):
-        for name in scenario:
-            one_of("a scenario's field", name, [field.name for field in fields(Scenario)])
-        scenario = Scenario(**scenario)
-    elif not isinstance(scenario, Scenario):
+    if isinstance(scenario, Scenario | Mapping):
+        scenario = from_fields(Scenario, "scenario", scenario)
+    else:
         one_of("scenario", scenario, SCENARIOS)
         scenario = SCENARIOS[scenario]
     return scenario if mission is None else replace(scenario, mission=mission)

@@ -5,15 +5,14 @@ from typing import Annotated
 
 import typer
 
+from cds_experiments.cli.run import Changes
+
 SELECTION = "AlgorithmSelection-v0"
 
 
 def calibrate(
     env: Annotated[str, typer.Argument(help=f"FiberOFDM-v0, NGNLE-v0 or {SELECTION}.")] = "FiberOFDM-v0",
-    changes: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="An environment setting; repeatable."),
-    ] = None,
+    changes: Changes = None,
     check: Annotated[
         bool, typer.Option("--check", help="Compare the fidelities at random points; exit 1 past the limits.")
     ] = False,

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from cds_experiments.cli.evaluate import Allowed
-from cds_experiments.cli.run import count_option
+from cds_experiments.cli.run import Changes, count_option
 
 
 def collect(
@@ -16,9 +16,7 @@ def collect(
     episodes: Annotated[int, count_option("Episodes to play.")] = 100,
     environment: Annotated[str | None, typer.Option("--env", help="Its label, if there are several.")] = None,
     seed: Annotated[int | None, typer.Option(help="The seed of the run. Default: the first.")] = None,
-    changes: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A changed setting; repeatable.")
-    ] = None,
+    changes: Changes = None,
     allowed: Allowed = None,
 ) -> None:
     """Write a saved agent's episodes as a Minari data set."""

@@ -18,6 +18,9 @@ Out = Annotated[
 Scheduler = Annotated[
     str | None, typer.Option(help="A Dask scheduler's address, such as tcp://127.0.0.1:8786.")
 ]
+Changes = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="An environment setting; repeatable.")
+]
 Jobs = Annotated[int | None, typer.Option(help="Local processes. Default: one for each core.")]
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from cds_experiments.cli.run import Jobs, Out, Scheduler, count_option
+from cds_experiments.cli.run import Changes, Jobs, Out, Scheduler, count_option
 
 
 def tune(
@@ -21,10 +21,7 @@ def tune(
         list[str] | None,
         typer.Option(metavar="KEY=VALUE", help="A setting of the agent in all trials; repeatable."),
     ] = None,
-    changes: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="An environment setting; repeatable."),
-    ] = None,
+    changes: Changes = None,
     steps: Annotated[int, count_option("Training steps for each run.")] = 20_000,
     seeds: Annotated[int, typer.Option(help="Replicates of each trial.")] = 3,
     episodes: Annotated[int, count_option("Validation episodes for each run.")] = 100,

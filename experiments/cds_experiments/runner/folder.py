@@ -78,20 +78,17 @@ def claim(
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / MANIFEST).exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
         raise ValueError(f"{folder} holds other files; choose a new or empty folder")
-    lock = FileLock(folder / ".lock")
     try:
-        lock.acquire(blocking=False)
+        lock = FileLock(folder / ".lock").acquire(blocking=False)
     except Timeout:
         raise ValueError(f"{folder} is in use by another process; wait, or choose another folder") from None
-    try:
+    with lock:
         if (folder / MANIFEST).exists() and (change := conflict(read_settings(folder, kind), settings)):
             raise ValueError(f"{folder} holds results with other settings ({change}); choose a new folder")
         manifest = {"kind": kind, "format": FORMAT, "settings": settings, "versions": versions()}
         with atomic(folder / MANIFEST) as draft:
             draft.write_text(json.dumps(manifest, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
         yield folder
-    finally:
-        lock.release()
 
 
 def piece(folder: Path, name: str, compute: Callable[[], Mapping[str, ArrayLike]]) -> dict[str, np.ndarray]:

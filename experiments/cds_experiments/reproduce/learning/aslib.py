@@ -1,13 +1,11 @@
 """Cross-validation of the selecting agents on an ASlib scenario's official folds."""
 
-from pkgutil import resolve_name
-
 import numpy as np
 import pandas as pd
 
-from cds_agents import AGENTS
 from cds_experiments.analysis import interval, ratio_interval
 from cds_experiments.runner.environments import EnvSource
+from cds_experiments.runner.imports import find_agent
 from cds_experiments.runner.trainer import Trainer
 from cds_gym.selection.aslib.instances import Instances
 from cds_gym.selection.aslib.scenario import Scenario
@@ -22,7 +20,7 @@ def cross_validate(scenario: Scenario, name: str, seed: int, steps: int) -> dict
     for fold in np.unique(scenario.folds[0]).tolist():
         settings = {"source": scenario, "fold": fold, "validation_fold": False}
         source = EnvSource("AlgorithmSelection-v0", settings)
-        agent = resolve_name(AGENTS[name])(source.make("train"), seed)
+        agent = find_agent(name)(source.make("train"), seed)
         agent.learn(Trainer(source, seed), steps)
         held_out = Instances(scenario, "test", fold, validate=False)
         choices[held_out.rows] = agent.predict(held_out.tasks(held_out.rows).observations)[0]

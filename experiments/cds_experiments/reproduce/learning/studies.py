@@ -1,12 +1,11 @@
 """The cognitive learning paper's three studies, with every test scored on held-out signals."""
 
 from dataclasses import dataclass, replace
-from pkgutil import resolve_name
 
 import numpy as np
 
-from cds_agents import AGENTS
 from cds_agents.selection.selector import Selector
+from cds_experiments.runner.imports import find_agent
 from cds_gym.selection.env import AlgorithmSelectionEnv
 from cds_gym.selection.modulation.data_sets import PAPER
 from cds_gym.selection.modulation.recognition import Recognition
@@ -117,7 +116,7 @@ def run_study(
         weights = choices.mean(axis=0) if name == "random" else choices[tasks.rewards.mean(axis=0).argmax()]
         return {"scores": np.array([_score(probe, weights) for probe in probes])}
 
-    agent: Selector = resolve_name(AGENTS[name])(env, seed)
+    agent: Selector = find_agent(name)(env, seed)
     labels = _labels(tasks, study, label_rng)
     observation, _ = env.reset(options={"tasks": tasks})
     for label in labels:
