@@ -87,9 +87,8 @@ class CognitiveRadioEnv(OwnTimeLimit, gym.Env):
         self._mission = missions[key % len(missions)]
         self._weights = np.array(MISSIONS[self._mission])
         self._path = self.scenario.draw(key)
-        self._log = np.zeros(
-            (self.episode_steps + 1, len(Meter)), np.float32
-        )  # every observation of the episode
+        # Every observation of the episode.
+        self._log = np.zeros((self.episode_steps + 1, len(Meter)), np.float32)
         self._log[:, Meter.BER_WEIGHT :] = self._weights
         self._cycle, self._rewards = 0, []
         sense(self._path, 0, self._log[0])

@@ -22,9 +22,8 @@ class Scenario:
     modulations: int = 4
     mission: str = "mixed"  # or one of MISSIONS
     snr_db: tuple[float, float] = (12.0, 28.0)  # the mean SNR at a power of 0 dBm
-    fading_share: float = (
-        0.2  # the scattered share of the power: 0 is no fading, 0.2 Rician K = 4, 1 Rayleigh
-    )
+    # The scattered share of the power: 0 is no fading, 0.2 Rician K = 4, 1 Rayleigh.
+    fading_share: float = 0.2
     fading_correlation: float = 0.95  # of the scattered field, from one cycle to the next
     interferers: int = 3  # each keeps its strength through the episode; at most one is on
     interferer_db: tuple[float, float] = (5.0, 25.0)  # an interferer's power over the noise

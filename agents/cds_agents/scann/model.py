@@ -92,9 +92,8 @@ class CellModel:
         cliques = directed_cliques(cells, edges[ranks < GRAPH_RESPONSES].tolist(), max_dimension=3)
         cliques += [[]] * (4 - len(cliques))
         betti = betti_numbers(cliques)
-        return {f"cliques_{n}": len(cliques[n]) for n in (1, 2, 3)} | {
-            f"betti_{n}": betti[n] for n in (0, 1, 2)
-        }
+        counts = {f"cliques_{n}": len(cliques[n]) for n in (1, 2, 3)}
+        return counts | {f"betti_{n}": betti[n] for n in (0, 1, 2)}
 
     def _iterate(self, discount: float, doubt: np.ndarray) -> Plan:
         """Value iteration. A cell that no step has left is worth as little as the worst of the others."""

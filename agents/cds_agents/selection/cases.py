@@ -28,12 +28,8 @@ class CaseBase:
             if self.added >= len(self.features):
                 del self._rows[self.features[row].tobytes()]
             self._rows[key] = row
-            self.features[row], self.results[row], self.tried[row], self.given[row] = (
-                features,
-                np.nan,
-                0,
-                NONE,
-            )
+            self.features[row], self.results[row] = features, np.nan
+            self.tried[row], self.given[row] = 0, NONE
             self.added += 1
         self.task[self._rows[key]] = task
         return self._rows[key]

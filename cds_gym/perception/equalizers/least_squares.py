@@ -117,9 +117,8 @@ class Regression:
         output = weighted_sum(self.streams, terms, [held_out[fold] for fold in self._folds], self._pieces)
         feedback = weights[~forward].reshape(-1, self.axes, self.axes)
         estimates = output + fed_back(feedback, self.levels[self.labels])
-        centres = class_means(np.ascontiguousarray(estimates.swapaxes(1, 2)), self.labels, len(self.levels))[
-            1
-        ]
+        estimates = np.ascontiguousarray(estimates.swapaxes(1, 2))
+        centres = class_means(estimates, self.labels, len(self.levels))[1]
         return FittedFilter(terms, weights[forward], feedback, centres), output
 
     def _parts(self, gram: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:

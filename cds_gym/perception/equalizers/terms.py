@@ -123,9 +123,8 @@ def blocks(frames: int, time: int, size: int = BLOCK_SYMBOLS) -> list[Block]:
 def values(streams: np.ndarray, terms: np.ndarray, pieces: Iterable[Block]) -> Iterator[np.ndarray]:
     """The terms' values [terms, frames, time] on each piece. Streams are zero outside their frames."""
     reach = int(np.abs(terms[..., 1]).max())
-    padded = np.pad(
-        streams, ((0, 0), (0, 0), (reach, reach + 1))
-    )  # a piece may end one symbol past its frame
+    # A piece may end one symbol past its frame.
+    padded = np.pad(streams, ((0, 0), (0, 0), (reach, reach + 1)))
     stream, start = terms[..., 0], terms[..., 1] + reach
     products = [np.flatnonzero(stream[:, factor]) for factor in range(3)]
     for frames, time in pieces:

@@ -101,9 +101,8 @@ class Recognition:
         met = used <= 1
         accuracy = self._accuracy.take(rows, axis=1) * met
         rewards, at_best, at_worst = accuracy - accuracy * used * time_first[:, None]
-        right = (at_best >= at_worst.max(axis=1, keepdims=True)) & (
-            met[0] | ~met[0].any(axis=1, keepdims=True)
-        )
+        none_in_time = ~met[0].any(axis=1, keepdims=True)
+        right = (at_best >= at_worst.max(axis=1, keepdims=True)) & (met[0] | none_in_time)
         observations = self._observations[rows]
         observations[:, _TIME_FIRST] = 2.0 * time_first - 1
         observations[:, _DEADLINE] = _scaled(np.log(deadline_s), *np.log(self.deadlines_s))

@@ -19,10 +19,8 @@ def cases(quick: bool) -> Iterator[Row]:
     sizes = ((1000, 1, 512), (1000, 3, 512), (1000, 1, 5120), (10_000, 1, 512))
     for count, focus, frames in ((1000, 1, 64),) if quick else sizes:
         perceptor = VoronoiPerceptor(focus, cells=count).fit(*labelled)
-        received, cells = (
-            channel(channel.draw(frames, rng), 1.0, channel.nominal_noise, rng),
-            perceptor.structure_,
-        )
+        received = channel(channel.draw(frames, rng), 1.0, channel.nominal_noise, rng)
+        cells = perceptor.structure_
         centres, points = (
             (rows * cells.weights).astype(np.float32) for rows in (cells.centres, perceptor.points(received))
         )

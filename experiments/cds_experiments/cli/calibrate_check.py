@@ -49,9 +49,8 @@ def check_fidelities(env_id: str, settings: dict[str, Any], points: int, seed: i
             return Samples(**folder.piece(out, fidelity, measure))
 
         names = ["waveform", "symbol"] if setup.send_waveform else ["symbol"]
-        samples = {name: live(name) for name in names} | {
-            "table": sample_table(setup, trials, REPEATS["table"], seed)
-        }
+        samples = {name: live(name) for name in names}
+        samples["table"] = sample_table(setup, trials, REPEATS["table"], seed)
         groups = {
             "all": np.ones(len(trials.now), bool),
             "rerouted": trials.now["rerouted"],

@@ -115,10 +115,8 @@ def plan(experiment: Experiment) -> list[Job]:
             found = find_agent(spec.name)
             modules = modules_of(env, spec.name, settings)
             refuse_stale_imports(modules)
-            agent_class, curve_episodes = (
-                agent_for(found, settings),
-                0 if env.lifelong else min(experiment.curve_episodes, episodes),
-            )
+            agent_class = agent_for(found, settings)
+            curve_episodes = 0 if env.lifelong else min(experiment.curve_episodes, episodes)
             identity = {
                 "env": asdict(env) | {"label": env.title},
                 "agent": {"name": spec.name, "label": spec.title},

@@ -67,16 +67,8 @@ class Record:
             episodes = dict(zip(header["variants"], scores, strict=True))
             curve = [dict(point) for point in header["curve"]]
             facts, counters = dict(header["facts"]), header["counters"]
-            return cls(
-                _migrated(header["identity"]),
-                header["seed"],
-                facts,
-                curve,
-                episodes,
-                example,
-                logged,
-                counters,
-            )
+            identity = _migrated(header["identity"])
+            return cls(identity, header["seed"], facts, curve, episodes, example, logged, counters)
         except (KeyError, TypeError, AttributeError) as error:
             raise ValueError(
                 f"{path} is not a whole run ({error!r}); delete it to repeat that run"

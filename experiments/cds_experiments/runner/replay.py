@@ -162,9 +162,8 @@ def _edits(one: Replay, changes: dict[str, Any]) -> str:
     stored = identity["env"]["settings"]
     env = EnvSpec(identity["env"]["id"], {key: value for key, value in stored.items() if key not in changes})
     EnvSource(env.id, one.settings).make(identity["split"]).close()  # refuses wrong settings, and imports
-    present = agent_inputs(identity["agent"]["name"], one.agent_class, identity["settings"]) | named_inputs(
-        env
-    )
+    present = agent_inputs(identity["agent"]["name"], one.agent_class, identity["settings"])
+    present |= named_inputs(env)
     if env.settings == stored:
         present |= measured_inputs(env, identity["split"])
     return ", ".join(name for name in changed(identity["inputs"], present) if name in present)

@@ -46,10 +46,8 @@ def _column(study: Measurements, run: Trajectory, backpropagation_db: float) -> 
     ending = f"{end.rate:g} Gb/s, focus {end.focus}, {state}"
     net_gain = RULES.net_rate(end.rate, end.focus) / RULES.net_rate(limit, 0) - 1
     lost, perceiving = sum(not c.decoded for c in run.cycles), sum(c.seconds for c in run.cycles)
-    deciding, solving = (
-        study.score(end.fresh, end.rate, Use.CONFIRM)["seconds"],
-        backpropagation_seconds(study),
-    )
+    deciding = study.score(end.fresh, end.rate, Use.CONFIRM)["seconds"]
+    solving = backpropagation_seconds(study)
     return {
         ("conventional BER at 208 Gb/s", "8.0e-03"): ber(None, START_GBPS),
         ("highest conventional rate, Gb/s", "208"): f"{limit:g}",
