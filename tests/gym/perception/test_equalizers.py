@@ -24,7 +24,7 @@ from cds_gym.perception.equalizers import equalizer
 from cds_gym.perception.equalizers.gram import grams
 from cds_gym.perception.equalizers.least_squares import Regression
 from cds_gym.perception.equalizers.terms import Inputs, blocks, linear, values
-from cds_gym.perception.samples import Layout
+from cds_gym.perception.samples import SampleLayout
 
 BASELINES = (LinearPerceptor, DecisionFeedbackPerceptor, VolterraPerceptor)
 LEVELS = np.array([-3.0, -1.0, 3.0, 1.0])
@@ -60,7 +60,7 @@ def test_terms_are_products_of_shifted_streams():
 @pytest.mark.parametrize("shape", [(1, 50), (7, 9)])
 def test_the_quick_sums_of_products_are_the_plain_ones(shape):
     samples = np.random.default_rng(0).normal(size=(*shape, 2)).astype(np.float32)
-    inputs = Inputs.of(samples, Layout(False, 0, 2))
+    inputs = Inputs.of(samples, SampleLayout(False, 0, 2))
     streams, pieces = inputs.streams(samples), blocks(*shape, 20)
     terms = np.r_[inputs.linear_terms(5, 3, 99), inputs.nonlinear_terms(2, 20), inputs.nonlinear_terms(3, 20)]
     stretches = [pieces[:1], pieces[1:]]
