@@ -80,7 +80,7 @@ class NativeVectorEnv(OwnTimeLimit, gym.vector.VectorEnv):
         self._observations: np.ndarray | None = None
 
     def reset(
-        self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
+        self, *, seed: int | Sequence[int | None] | None = None, options: Mapping[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         """Reset all, or those of `options["reset_mask"]`. Environment i gets the seed `seed + i`."""
         options = reset_options(options, "reset_mask", *self._option_names)

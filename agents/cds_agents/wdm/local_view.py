@@ -15,7 +15,7 @@ class LocalView:
     def __init__(self, rules: NetworkRules, interference_price: float) -> None:
         self.rules, noise, total = rules, rules.noise, 10 ** (-rules.planned_snr_db / 10)
         self.space = gym.spaces.Box(-np.inf, np.inf, (_FEATURES,))
-        self.action_space = gym.spaces.MultiDiscrete(COMMAND_SIZES[: rules.commands])
+        self.action_space = gym.spaces.MultiDiscrete(list(COMMAND_SIZES[: rules.commands]))
         self._faster_db = np.append(rules.required_snr_db[1:], np.inf)
         self._plan = np.zeros((3, rules.count))
         if noise:

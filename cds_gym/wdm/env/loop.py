@@ -77,7 +77,7 @@ def spaces(rules: NetworkRules, lightpaths: int) -> tuple[gym.spaces.Box, Any]:
     observations, sizes = gym.spaces.Box(*ends.T), COMMAND_SIZES[: rules.commands]
     if rules.continuous:
         return observations, gym.spaces.Box(-1, 1, (len(sizes) * lightpaths,))
-    return observations, gym.spaces.MultiDiscrete(sizes * lightpaths)
+    return observations, gym.spaces.MultiDiscrete(list(sizes) * lightpaths)
 
 
 def _outcome(observations: np.ndarray, results: np.ndarray, truncated: np.ndarray) -> Outcome:

@@ -20,6 +20,8 @@ from cds_gym.wdm.env.task import network_task
 class NetworkView:
     """One episode's spaces and rules, and what no agent may see of it."""
 
+    observation_space: gym.Space
+
     def __init__(self, loop: NetworkLoop, row: int) -> None:
         self._loop, self._row, self.rules = loop, row, loop.rules
         self.observation_space, self.action_space = loop.observation_space, loop.action_space

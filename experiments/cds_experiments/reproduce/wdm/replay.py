@@ -22,7 +22,8 @@ def replay_gaps(
     episodes: int, symbols: int, steps_per_span: int = 400, cycles: int = 40, **settings: Any
 ) -> dict[str, np.ndarray]:
     """Where `cds-twin` stands after `cycles`: its commands, and both SNRs, as [episodes, lightpaths]."""
-    env: Any = gym.make("FiberWDM-v0", **{"demands": FIVE_LIGHTPATHS} | settings).unwrapped
+    settings.setdefault("demands", FIVE_LIGHTPATHS)
+    env: Any = gym.make("FiberWDM-v0", **settings).unwrapped
     agent, rows = TwinAgent(env), []
     for seed in range(episodes):
         observation, state = env.reset(seed=seed)[0], None
