@@ -39,7 +39,7 @@ def test_the_shipped_scores_are_those_of_todays_environments(name, shipped):
         source = EnvSource(task.env.id, {**task.env.settings, **task.env.variants.get(variant, {})})
         scorer = Scorer(source, 4)
         for agent in rules:
-            settings = tuned_settings(agent, task.env.id, task.env.settings, task.steps)
+            settings = tuned_settings(agent, task.env.id, task.env.settings, task.steps, label=task.env.title)
             found = scorer.score(find_agent(agent)(source.make("train"), **settings))
             for column in ("return", "oracle_return"):
                 stored = shipped.column(name, agent, column)[place, 0]

@@ -141,7 +141,7 @@ def _tuned(env: EnvSpec, spec: AgentSpec, steps: int) -> AgentSpec:
     if env.lifelong:
         with source_for(env, Agent).make("train") as trial:
             steps = env.lifelong * _random_length(trial)
-    tuned = tuned_settings(spec.name, env.id, env.settings, steps, lifelong=bool(env.lifelong))
+    tuned = tuned_settings(spec.name, env.id, env.settings, steps, bool(env.lifelong), env.title)
     return replace(spec, settings=tuned | dict(spec.settings), steps=steps)
 
 
