@@ -56,6 +56,7 @@ class Task:
     failure: Quantity | None = None  # true in the steps that are marked on the first trace
     change: Quantity | None = None  # true where the environment changes; recovery is timed from there
     tradeoff: Tradeoff | None = None
+    note: str = ""  # what a reader should know of the problem, printed above its scores
     step: str = "step"  # what one is called
     oracle_is_bound: bool = True  # False if an agent can pass it
     cheap_batches: bool = True  # False if a native batch costs as much as its environments one by one

@@ -197,12 +197,12 @@ def _interference(fibres: np.ndarray, frequency: np.ndarray, rate: np.ndarray, e
             return channel
         # Its own band reaches equally far to both sides: half of it, at a neighbour's weight, is the same.
         near[channel] = 0
-        for span in kinds:
-            carrier, beta2, beta3, alpha, _, _ = fibres[span]
+        for kind in kinds:
+            carrier, beta2, beta3, alpha, _, _ = fibres[kind]
             slope = _F(2 * np.pi * beta3)
             here = _F(beta2 + slope * (frequency[channel] - carrier))
             reach = _F(np.pi**2 * rate[channel] / alpha)
-            scale = _F(strengths[span] * alpha * np.log(2) / (4 * np.pi))
+            scale = _F(strengths[kind] * alpha * np.log(2) / (4 * np.pi))
             for other in range(count):
                 dispersion = max(abs(here + slope * middle[other]), _F(_LEAST_BETA2_PS2_PER_KM))
                 high, low = reach * dispersion * far[other], reach * dispersion * near[other]

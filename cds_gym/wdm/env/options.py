@@ -50,6 +50,7 @@ class Plant(NamedTuple):
     transceiver_snr_db: float
     noise: NetworkNoise | None = None
     recorded_db: np.ndarray | None = None
+    note: str = ""  # for the report
 
 
 @dataclass(frozen=True)
@@ -158,7 +159,7 @@ class Options:
             step_hours=trace.step_hours,
         )
         rules = replace(rules, cycles=min(rules.cycles, len(recorded_db) - 1), max_price=0.0)
-        return Plant(rules, Disturbances(), self.transceiver_snr_db, None, recorded_db)
+        return Plant(rules, Disturbances(), self.transceiver_snr_db, None, recorded_db, trace.note)
 
     def _rules(self, modes: Any, **facts: Any) -> NetworkRules:
         shared = ("cycles", "switch_seconds", "outage_cost", "max_price", "action_type")

@@ -85,7 +85,7 @@ class FiberWDMEnv(NetworkView, OwnTimeLimit, gym.Env):
         one_of("render_mode", render_mode, (None, *RENDER_MODES))
         super().__init__(NetworkLoop(Options.read(settings), 1), row=0)
         self.render_mode, self.episode_steps = render_mode, self.rules.cycles
-        self.task = network_task(self.rules)
+        self.task = network_task(self.rules, self._loop.plant.note)
         self._display = NetworkDisplay(self.rules) if render_mode else None
         self._steps_left = 0
 

@@ -4,7 +4,7 @@ from cds_gym.task import Quantity, Task, Tradeoff
 from cds_gym.wdm.env.rules import NetworkRules
 
 
-def network_task(rules: NetworkRules) -> Task:
+def network_task(rules: NetworkRules, note: str) -> Task:
     """In an operator's units. A recording has no focus or power to show."""
     carried = Quantity("carried_tbps", "carried", "Tb/s", "higher", ".2f")
     availability = Quantity("availability", better="higher", format=".3%")
@@ -17,6 +17,7 @@ def network_task(rules: NetworkRules) -> Task:
         traces=(carried, margin),
         failure=Quantity("outage", "a lightpath is down"),
         tradeoff=Tradeoff(carried, Quantity("downtime", better="lower", format=".3%"), 0.01, "outage_cost"),
+        note=note,
         step="cycle",
         oracle_is_bound=False,
     )

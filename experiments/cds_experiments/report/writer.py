@@ -33,6 +33,8 @@ def write_report(results: Results) -> Path:
         page.table("overview", overview, "Means over seeds.", dict.fromkeys(overview, ".3f"))
     for one in comparisons:
         page.heading(one.title)
+        if one.task.note:
+            page.text(one.task.note)
         _ranking(page, one)
         if not one.variant:
             _learning(page, one, styles)

@@ -218,6 +218,7 @@ def test_the_environment_replays_a_file_and_commands_rates_only(tmp_path):
     options = {"telemetry": {"file": file, "quantity": "snr_db"}, "modes": [(100, 5), (200, 12.9)]}
     env = gym.make("FiberWDM-v0", split="test", switch_seconds=0, **options)
     assert env.action_space == gym.spaces.MultiDiscrete([5, 5])
+    assert "hours for training" in env.unwrapped.task.note
     env.reset(seed=0)
     infos = [env.step(np.array([4, 4]))[4] for _ in range(2)]
     assert [info["carried_tbps"] for info in infos] == pytest.approx([0.2] * 2)  # B has fallen below 12.9 dB
