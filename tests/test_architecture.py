@@ -108,13 +108,9 @@ def test_a_folder_holds_about_fifteen_modules_at_most():
     assert {folder: size for folder, size in sizes.items() if size > 16} == {}
 
 
-def test_outside_wdm_two_classes_share_a_name_only_where_the_manual_shows_both():
+def test_two_classes_share_a_name_only_where_the_manual_shows_both():
     classes = Counter(
-        node.name
-        for module in FILES
-        if "wdm" not in module.split(".")
-        for node in nodes(module)[0].body
-        if isinstance(node, ast.ClassDef)
+        node.name for module in FILES for node in nodes(module)[0].body if isinstance(node, ast.ClassDef)
     )
     assert {name: count for name, count in classes.items() if count > 1} == {"Scenario": 3}
 

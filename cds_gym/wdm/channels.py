@@ -14,7 +14,7 @@ TOUCHING_GHZ = 1e-3  # an overlap that is only the rounding of two frequencies
 
 
 @dataclass(frozen=True)
-class Channel:
+class WDMChannel:
     """Root-raised-cosine pulses in both polarisations. `power_dbm` is the launch power of both together."""
 
     frequency_thz: float = 193.4
@@ -35,16 +35,20 @@ class Channel:
         return self.frequency_thz - half, self.frequency_thz + half
 
 
-def comb(count: int, spacing_ghz: float = 75.0, centre_thz: float = 193.4, **settings: Any) -> list[Channel]:
-    """Evenly spaced channels that share the other `settings` of a `Channel`."""
+def comb(
+    count: int, spacing_ghz: float = 75.0, centre_thz: float = 193.4, **settings: Any
+) -> list[WDMChannel]:
+    """Evenly spaced channels that share the other `settings` of a `WDMChannel`."""
     count, spacing_ghz = whole("count", count, 1, MAX_CHANNELS), number("spacing_ghz", spacing_ghz, 0)
-    return [Channel(centre_thz + (i - (count - 1) / 2) * spacing_ghz / 1e3, **settings) for i in range(count)]
+    return [
+        WDMChannel(centre_thz + (i - (count - 1) / 2) * spacing_ghz / 1e3, **settings) for i in range(count)
+    ]
 
 
-def checked_channels(channels: Sequence[Channel]) -> tuple[Channel, ...]:
+def checked_channels(channels: Sequence[WDMChannel]) -> tuple[WDMChannel, ...]:
     """The channels, in their own order, if no two overlap."""
-    if not isinstance(channels, Sequence) or not all(isinstance(each, Channel) for each in channels):
-        raise ValueError(f"channels must be a list of cds_gym.wdm.Channel, not {channels!r:.60}")
+    if not isinstance(channels, Sequence) or not all(isinstance(each, WDMChannel) for each in channels):
+        raise ValueError(f"channels must be a list of cds_gym.wdm.WDMChannel, not {channels!r:.60}")
     whole("the number of channels", len(channels), 1, MAX_CHANNELS)
     for low, high in pairwise(sorted(channels, key=lambda channel: channel.frequency_thz)):
         if (overlap_ghz := 1e3 * (low.edges_thz[1] - high.edges_thz[0])) > TOUCHING_GHZ:
@@ -55,7 +59,7 @@ def checked_channels(channels: Sequence[Channel]) -> tuple[Channel, ...]:
     return tuple(channels)
 
 
-def band_thz(channels: Sequence[Channel]) -> tuple[float, float]:
+def band_thz(channels: Sequence[WDMChannel]) -> tuple[float, float]:
     """The middle and the width of the band that the channels span."""
     low, high = min(each.edges_thz[0] for each in channels), max(each.edges_thz[1] for each in channels)
     return (low + high) / 2, high - low

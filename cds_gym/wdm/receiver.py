@@ -29,7 +29,7 @@ class Reception:
 
 
 @dataclass(frozen=True)
-class Receiver:
+class CoherentReceiver:
     """At `depth` 0 it undoes dispersion alone. Otherwise it backpropagates with that many steps a span.
 
     Backpropagation takes in the channel's own band, and that of as many `neighbours` on each side. The

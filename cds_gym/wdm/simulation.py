@@ -11,8 +11,8 @@ from cds_gym._support.checks import whole
 from cds_gym.fiber.link import Link, Span, spans_of
 from cds_gym.fiber.solver.batches import MAX_SAMPLES
 from cds_gym.fiber.solver.propagation import MAX_STEPS, choose_steps, propagate
-from cds_gym.wdm.channels import Channel, band_thz, checked_channels
-from cds_gym.wdm.receiver import Receiver, Reception
+from cds_gym.wdm.channels import WDMChannel, band_thz, checked_channels
+from cds_gym.wdm.receiver import CoherentReceiver, Reception
 from cds_gym.wdm.transmitter import LEAST_SYMBOLS, Signal, modulate
 
 _PROBE_SYMBOLS = 512
@@ -21,8 +21,8 @@ _LEAST_STEPS = 63  # well past useful depths of backpropagation, which would und
 
 def simulate(
     link: Link | Sequence[Span],
-    channels: Sequence[Channel],
-    receiver: Receiver | None = None,
+    channels: Sequence[WDMChannel],
+    receiver: CoherentReceiver | None = None,
     symbols: int = 8192,
     seed: int = 0,
     *,
@@ -32,8 +32,8 @@ def simulate(
     device: str | None = None,
 ) -> list[Reception]:
     """`send`, and then receive every channel."""
-    if not isinstance(receiver, Receiver | None):
-        raise ValueError(f"receiver must be a cds_gym.wdm.Receiver, not {receiver!r:.60}")
+    if not isinstance(receiver, CoherentReceiver | None):
+        raise ValueError(f"receiver must be a cds_gym.wdm.CoherentReceiver, not {receiver!r:.60}")
     signal = send(
         link,
         channels,
@@ -44,12 +44,12 @@ def simulate(
         amplifier_noise=amplifier_noise,
         device=device,
     )
-    return (receiver or Receiver()).receive(signal, link, seed)
+    return (receiver or CoherentReceiver()).receive(signal, link, seed)
 
 
 def send(
     link: Link | Sequence[Span],
-    channels: Sequence[Channel],
+    channels: Sequence[WDMChannel],
     symbols: int = 8192,
     seed: int = 0,
     *,
@@ -79,7 +79,7 @@ def send(
         def received(steps: int) -> np.ndarray:
             """Judged by its symbols, a field needs no more steps for errors that no receiver lets in."""
             field = solve(probe.field, probe.sample_rate_hz, steps_per_span=steps)
-            found = Receiver().receive(replace(probe, field=field), spans)
+            found = CoherentReceiver().receive(replace(probe, field=field), spans)
             return np.concatenate([each.received for each in found], axis=1)
 
         steps_per_span = max(choose_steps(received, bisections=1), _LEAST_STEPS)

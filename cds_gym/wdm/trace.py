@@ -7,7 +7,7 @@ import numpy as np
 from cds_gym._support.checks import number, one_of, whole
 from cds_gym.spec import SPLITS
 from cds_gym.wdm.lightpaths import MAX_LIGHTPATHS
-from cds_gym.wdm.modes import Mode, checked_modes
+from cds_gym.wdm.modes import TransceiverMode, checked_modes
 
 SPLIT_SHARES = (0.5, 0.7)  # of all readings, where training ends and where validation does
 LEAST_STEPS = 10
@@ -20,7 +20,7 @@ class Trace:
     snr_db: np.ndarray
     step_hours: float
     names: tuple[str, ...] = ()
-    modes: tuple[Mode, ...] | None = None
+    modes: tuple[TransceiverMode, ...] | None = None
     source: str = ""  # how the SNRs were found, as a sentence
 
     def __post_init__(self) -> None:

@@ -11,7 +11,7 @@ from cds_gym._support.checks import number, whole
 from cds_gym.fiber.formats import as_format
 from cds_gym.fiber.link import watts
 from cds_gym.fiber.solver.batches import MAX_SAMPLES
-from cds_gym.wdm.channels import TOUCHING_GHZ, Channel, band_thz, checked_channels
+from cds_gym.wdm.channels import TOUCHING_GHZ, WDMChannel, band_thz, checked_channels
 
 LEAST_SYMBOLS = 256
 
@@ -23,7 +23,7 @@ class Signal:
     field: np.ndarray
     sample_rate_hz: float
     carrier_thz: float
-    channels: tuple[Channel, ...]
+    channels: tuple[WDMChannel, ...]
     sent: tuple[np.ndarray, ...]
 
 
@@ -36,7 +36,7 @@ class Slot(NamedTuple):
     pulse: np.ndarray
 
 
-def slot(channel: Channel, carrier_thz: float, seconds: float) -> Slot:
+def slot(channel: WDMChannel, carrier_thz: float, seconds: float) -> Slot:
     """A period holds a whole number of symbols and cycles, which moves a rate by less than one in `symbols`.
 
     The solver's field turns as exp(−jω₀t), so a higher optical frequency is a lower bin.
@@ -51,7 +51,7 @@ def slot(channel: Channel, carrier_thz: float, seconds: float) -> Slot:
     return Slot(symbols, first + symbols // 2, offsets, pulse)
 
 
-def sampling(channels: Sequence[Channel], symbols: int, sample_rate_hz: float | None) -> tuple[float, int]:
+def sampling(channels: Sequence[WDMChannel], symbols: int, sample_rate_hz: float | None) -> tuple[float, int]:
     """The sample rate, and a power of two of samples that gives the slowest channel `symbols` or more.
 
     At the default of twice the band's width, no first-order product of four-wave mixing folds into the band.
@@ -73,7 +73,7 @@ def sampling(channels: Sequence[Channel], symbols: int, sample_rate_hz: float | 
 
 
 def modulate(
-    channels: Sequence[Channel],
+    channels: Sequence[WDMChannel],
     rng: np.random.Generator,
     symbols: int = 8192,
     sample_rate_hz: float | None = None,

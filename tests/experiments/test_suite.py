@@ -35,6 +35,7 @@ def test_the_shipped_scores_are_those_of_todays_environments(name, shipped):
     task = TASKS[name]
     rules = [agent for agent in shipped.agents(name) if not shipped.runs_of(name, agent).seeded.any()]
     assert rules
+    rtol = 1e-3 if name == "network" else 1e-4  # its planner's local search turns on a processor's rounding
     for place, variant in enumerate(sorted(task.tested)):
         source = EnvSource(task.env.id, {**task.env.settings, **task.env.variants.get(variant, {})})
         scorer = Scorer(source, 4)
@@ -44,7 +45,7 @@ def test_the_shipped_scores_are_those_of_todays_environments(name, shipped):
             for column in ("return", "oracle_return"):
                 stored = shipped.column(name, agent, column)[place, 0]
                 assert len(stored) == task.episodes, STALE
-                np.testing.assert_allclose(found[column], stored[:4], atol=2e-3, rtol=1e-4, err_msg=STALE)
+                np.testing.assert_allclose(found[column], stored[:4], atol=2e-3, rtol=rtol, err_msg=STALE)
 
 
 def test_the_shipped_causal_reference_is_todays(shipped):

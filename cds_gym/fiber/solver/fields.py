@@ -11,7 +11,7 @@ from cds_gym._support.kernels import inline, kernel, random_bits
 from cds_gym.fiber.solver import butterflies as bf
 from cds_gym.fiber.solver.dispersion import Dispersion
 from cds_gym.fiber.solver.filter_tables import aligned_zeros, filter_tables, transform_size
-from cds_gym.fiber.solver.fused import DONE, Layout, split_steps
+from cds_gym.fiber.solver.fused import DONE, VectorLayout, split_steps
 from cds_gym.fiber.solver.gaussian import normal_pair
 
 _SAMPLES_FOR_A_THREAD = 1 << 14  # of one field; with fewer, waiting for each other costs what sharing gains
@@ -86,17 +86,17 @@ class FusedFields:
             other.result()
 
 
-def _layout(samples: int, thread_count: int) -> Layout:
+def _layout(samples: int, thread_count: int) -> VectorLayout:
     """Long rows stream best, if they fit the second-level cache and each thread gets two."""
     vectors = transform_size(samples) // bf.WIDTH
     columns = min(4 ** ((vectors.bit_length() - 1) // 2), _LONGEST_ROW)
     while columns > _SHORTEST_SHARED_ROW and vectors // columns < 2 * thread_count:
         columns //= 4
-    return Layout(vectors // columns, columns, columns + 1, -(-samples // bf.WIDTH))
+    return VectorLayout(vectors // columns, columns, columns + 1, -(-samples // bf.WIDTH))
 
 
 @inline
-def _place(layout: Layout, vector: int) -> int:
+def _place(layout: VectorLayout, vector: int) -> int:
     return vector + vector // layout.columns * (layout.pitch - layout.columns)
 
 
@@ -106,7 +106,7 @@ def _share(count: int, part: int, parts: int) -> range:
 
 
 @kernel
-def _pack(rows: np.ndarray, layout: Layout, part: int, parts: int, fields: np.ndarray) -> None:
+def _pack(rows: np.ndarray, layout: VectorLayout, part: int, parts: int, fields: np.ndarray) -> None:
     for row in range(len(rows)):
         for vector in _share(layout.used, part, parts):
             out = rows[row, bf.FLOATS * _place(layout, vector) :]
@@ -116,7 +116,7 @@ def _pack(rows: np.ndarray, layout: Layout, part: int, parts: int, fields: np.nd
 
 
 @kernel
-def _unpack(rows: np.ndarray, layout: Layout, part: int, parts: int, fields: np.ndarray) -> None:
+def _unpack(rows: np.ndarray, layout: VectorLayout, part: int, parts: int, fields: np.ndarray) -> None:
     for row in range(len(rows)):
         for vector in _share(layout.used, part, parts):
             data = rows[row, bf.FLOATS * _place(layout, vector) :]
@@ -128,7 +128,13 @@ def _unpack(rows: np.ndarray, layout: Layout, part: int, parts: int, fields: np.
 
 @kernel
 def _add_noise(
-    rows: np.ndarray, layout: Layout, part: int, parts: int, deviation: float, keys: np.ndarray, draw: int
+    rows: np.ndarray,
+    layout: VectorLayout,
+    part: int,
+    parts: int,
+    deviation: float,
+    keys: np.ndarray,
+    draw: int,
 ) -> None:
     """Of each pair of normal numbers, one goes to the first half of a row and one to the second."""
     half, scale = (layout.used + 1) // 2, np.float32(deviation)

@@ -20,7 +20,7 @@ _PATIENCE = 500_000  # looks at another thread's progress, before this one gives
 TAKEN, DONE = 0, 16  # places of the two counts of tasks, on cache lines of their own
 
 
-class Layout(NamedTuple):
+class VectorLayout(NamedTuple):
     """Where the vectors of one polarisation lie."""
 
     rows: int  # a power of two
@@ -40,7 +40,7 @@ class Filter(NamedTuple):
 @lean_kernel
 def split_steps(
     fields: np.ndarray,
-    layout: Layout,
+    layout: VectorLayout,
     inside: np.ndarray,
     phases: np.ndarray,
     tables: Filter,
@@ -80,7 +80,7 @@ def split_steps(
 
 @inline
 def _rotate(
-    field: np.ndarray, layout: Layout, inside: np.ndarray, phase: float, block: tuple[int, int]
+    field: np.ndarray, layout: VectorLayout, inside: np.ndarray, phase: float, block: tuple[int, int]
 ) -> None:
     """Clear the padding, and turn all polarisations by their joint power."""
     x, y = field[0], field[-1]
@@ -115,7 +115,7 @@ def _largest_node(rows: int) -> int:
 
 
 @inline
-def _halve(data: np.ndarray, layout: Layout, block: tuple[int, int]) -> None:
+def _halve(data: np.ndarray, layout: VectorLayout, block: tuple[int, int]) -> None:
     """The radix-2 split of a length that is not a power of four; also twice its own inverse."""
     half = layout.rows // 2 * layout.pitch
     for row in range(layout.rows // 2):
@@ -127,7 +127,9 @@ def _halve(data: np.ndarray, layout: Layout, block: tuple[int, int]) -> None:
 
 
 @inline
-def _split_rows(field: np.ndarray, layout: Layout, twiddles: np.ndarray, block: tuple[int, int]) -> None:
+def _split_rows(
+    field: np.ndarray, layout: VectorLayout, twiddles: np.ndarray, block: tuple[int, int]
+) -> None:
     for polarization in range(len(field)):
         data, size = field[polarization], _largest_node(layout.rows)
         if size < layout.rows:
@@ -142,7 +144,7 @@ def _split_rows(field: np.ndarray, layout: Layout, twiddles: np.ndarray, block: 
 
 
 @inline
-def _join_rows(field: np.ndarray, layout: Layout, twiddles: np.ndarray, block: tuple[int, int]) -> None:
+def _join_rows(field: np.ndarray, layout: VectorLayout, twiddles: np.ndarray, block: tuple[int, int]) -> None:
     for polarization in range(len(field)):
         data, size = field[polarization], 1
         while size < _largest_node(layout.rows):
@@ -156,7 +158,7 @@ def _join_rows(field: np.ndarray, layout: Layout, twiddles: np.ndarray, block: t
 
 
 @inline
-def _filter_row(field: np.ndarray, layout: Layout, tables: Filter, row: int) -> None:
+def _filter_row(field: np.ndarray, layout: VectorLayout, tables: Filter, row: int) -> None:
     """Vector v of the whole transform lies in node v // size, among the nodes of `size` vectors."""
     chunk, shift = min(layout.columns, _CACHED_VECTORS), row * (layout.pitch - layout.columns)
     for start in range(row * layout.columns, (row + 1) * layout.columns, chunk):

@@ -54,7 +54,7 @@ class Plant(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Options:
+class NetworkOptions:
     """docs/network.md explains each one."""
 
     lightpaths: int | None = None  # to draw; 32, unless demands or telemetry say otherwise

@@ -11,7 +11,7 @@ from cds_gym._support.checks import number, one_of, whole
 from cds_gym.wdm.depths import backpropagation_gains
 from cds_gym.wdm.env.noise import NetworkNoise
 from cds_gym.wdm.lightpaths import Lightpath
-from cds_gym.wdm.modes import Mode
+from cds_gym.wdm.modes import TransceiverMode
 from cds_gym.wdm.network import Network
 
 MODE_REACH = 2  # a command moves the rate by up to this many modes
@@ -51,7 +51,7 @@ class NetworkRules:
     """With telemetry there is no `network`, no `lightpaths` and no `noise`, and only rates are commanded."""
 
     names: tuple[str, ...]
-    modes: tuple[Mode, ...]
+    modes: tuple[TransceiverMode, ...]
     planned_db: tuple[float, ...]
     network: Network | None
     lightpaths: tuple[Lightpath, ...]

@@ -11,7 +11,7 @@ from cds_gym._support.drawing import RENDER_MODES
 from cds_gym._support.time_limit import OwnTimeLimit
 from cds_gym.wdm.env.cycle import INFO_KEYS
 from cds_gym.wdm.env.loop import NetworkLoop
-from cds_gym.wdm.env.options import Options
+from cds_gym.wdm.env.options import NetworkOptions
 from cds_gym.wdm.env.planner import reference_plan
 from cds_gym.wdm.env.rendering import NetworkDisplay
 from cds_gym.wdm.env.task import network_task
@@ -78,12 +78,12 @@ class FiberWDMEnv(NetworkView, OwnTimeLimit, gym.Env):
 
     metadata: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": 8}  # noqa: RUF012
 
-    Options = Options
+    NetworkOptions = NetworkOptions
     box_settings: ClassVar = {"action_type": "box"}
 
     def __init__(self, render_mode: str | None = None, **settings: Any) -> None:
         one_of("render_mode", render_mode, (None, *RENDER_MODES))
-        super().__init__(NetworkLoop(Options.read(settings), 1), row=0)
+        super().__init__(NetworkLoop(NetworkOptions.read(settings), 1), row=0)
         self.render_mode, self.episode_steps = render_mode, self.rules.cycles
         self.task = network_task(self.rules, self._loop.plant.note)
         self._display = NetworkDisplay(self.rules) if render_mode else None

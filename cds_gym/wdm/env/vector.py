@@ -9,7 +9,7 @@ from cds_gym._support.checks import whole
 from cds_gym._support.threads import thread_map
 from cds_gym._support.vector import NativeVectorEnv
 from cds_gym.wdm.env.loop import NetworkLoop
-from cds_gym.wdm.env.options import Options
+from cds_gym.wdm.env.options import NetworkOptions
 from cds_gym.wdm.env.single import NetworkView
 
 MAX_HELD_LIGHTPATHS = 16_000_000  # over all copies: about 3 GB
@@ -26,7 +26,7 @@ class FiberWDMVectorEnv(NativeVectorEnv):
         max_episode_steps: int | None = None,
         **settings: Any,
     ) -> None:
-        plant = Options.read(settings)
+        plant = NetworkOptions.read(settings)
         count = whole("num_envs", num_envs, 1, MAX_HELD_LIGHTPATHS // plant.rules.count)
         self._loop, self.rules = NetworkLoop(plant, count, max_episode_steps), plant.rules
         super().__init__(self._loop, autoreset_mode, render_mode)

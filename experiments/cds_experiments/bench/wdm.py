@@ -10,7 +10,7 @@ import numpy as np
 from cds_experiments.bench import peers
 from cds_experiments.bench.timing import Row, measure
 from cds_gym.fiber import Format, Span, gmi
-from cds_gym.wdm import Receiver, comb, gsnr_db, send
+from cds_gym.wdm import CoherentReceiver, comb, gsnr_db, send
 
 
 def cases(quick: bool) -> Iterator[Row]:
@@ -40,7 +40,7 @@ def cases(quick: bool) -> Iterator[Row]:
     for depth in (0, 4):
         yield measure(
             f"receive those at depth {depth}",
-            partial(Receiver(depth).receive, signal, [Span()] * 10),
+            partial(CoherentReceiver(depth).receive, signal, [Span()] * 10),
             1,
             "ms",
         )

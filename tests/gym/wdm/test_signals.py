@@ -8,7 +8,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cds_gym.fiber import Format, Link, Span
-from cds_gym.wdm import Channel, Receiver, backpropagation_gains, comb, modulate, send, simulate, simulation
+from cds_gym.wdm import (
+    CoherentReceiver,
+    WDMChannel,
+    backpropagation_gains,
+    comb,
+    modulate,
+    send,
+    simulate,
+    simulation,
+)
 
 SPANS = [
     Span(60, 0.22, -21, 1.3, 5, 0.14),
@@ -17,9 +26,9 @@ SPANS = [
 ]
 LINEAR = [replace(span, gamma_per_w_km=0) for span in SPANS]
 MIXED = [
-    Channel(192.10, 45.7, -12, "gaussian", roll_off=1),
-    Channel(191.96, 32, -15, "qpsk", roll_off=0),
-    Channel(192.01, 64, -9, Format("64qam", entropy_bits=5), roll_off=0.05),
+    WDMChannel(192.10, 45.7, -12, "gaussian", roll_off=1),
+    WDMChannel(191.96, 32, -15, "qpsk", roll_off=0),
+    WDMChannel(192.01, 64, -9, Format("64qam", entropy_bits=5), roll_off=0.05),
 ]
 
 
@@ -38,9 +47,11 @@ def test_channels_that_touch_come_back_without_noise(settings, depth):
     channels, edge = [], 194.0
     for rate, roll_off in settings:
         width = rate * (1 + roll_off) / 1e3
-        channels.append(Channel(edge + width / 2, rate, 0, "256qam", roll_off))
+        channels.append(WDMChannel(edge + width / 2, rate, 0, "256qam", roll_off))
         edge += width
-    found = simulate(LINEAR, channels, Receiver(depth, 1), 256, steps_per_span=1, amplifier_noise=False)
+    found = simulate(
+        LINEAR, channels, CoherentReceiver(depth, 1), 256, steps_per_span=1, amplifier_noise=False
+    )
     assert min(each.snr_db for each in found) > 45
     assert [(each.ber, round(each.gmi_bits, 3)) for each in found] == [(0, 8)] * len(channels)
 
@@ -66,23 +77,28 @@ def test_the_channel_nearer_to_zero_dispersion_suffers_more():
 
 def test_the_transceivers_noise_adds_to_the_links():
     link, both = (
-        simulate(LINEAR, MIXED[1:2], Receiver(transceiver_snr_db=db), 20_000)[0] for db in (None, 13)
+        simulate(LINEAR, MIXED[1:2], CoherentReceiver(transceiver_snr_db=db), 20_000)[0] for db in (None, 13)
     )
     assert 10 ** (-both.snr_db / 10) == pytest.approx(10 ** (-link.snr_db / 10) + 10**-1.3, rel=0.02)
 
 
 def test_backpropagation_undoes_as_much_as_it_takes_in():
     signal = send(SPANS, comb(3, 40, symbol_rate_gbd=32, power_dbm=3), 1024, amplifier_noise=False)
-    receivers = Receiver(), Receiver(1), Receiver(8), Receiver(200, neighbours=1)
+    receivers = (
+        CoherentReceiver(),
+        CoherentReceiver(1),
+        CoherentReceiver(8),
+        CoherentReceiver(200, neighbours=1),
+    )
     none, shallow, own, whole = (each.receive(signal, SPANS, only=[1])[0].snr_db for each in receivers)
     assert none + 0.3 < shallow < own < none + 5
     assert whole > none + 15
 
 
 def test_the_shipped_shares_hold_on_other_data():
-    signal = send(Link(spans=10), [Channel(power_dbm=2.5)], 8192, seed=5, amplifier_noise=False)
+    signal = send(Link(spans=10), [WDMChannel(power_dbm=2.5)], 8192, seed=5, amplifier_noise=False)
     gains = backpropagation_gains()
-    snr_db = np.array([Receiver(depth).receive(signal, Link(spans=10))[0].snr_db for depth in gains])
+    snr_db = np.array([CoherentReceiver(depth).receive(signal, Link(spans=10))[0].snr_db for depth in gains])
     wanted = [gain.cancelled_share for gain in gains.values()]
     np.testing.assert_allclose(1 - 10 ** ((snr_db[0] - snr_db) / 10), wanted, atol=0.03)
 
@@ -91,14 +107,14 @@ def test_the_shipped_shares_hold_on_other_data():
     ("changes", "named"),
     [
         ({"channels": comb(2, 70)}, "overlap by 0.4 GHz"),
-        ({"channels": [Channel()] * 2}, "overlap"),
+        ({"channels": [WDMChannel()] * 2}, "overlap"),
         ({"channels": []}, "number of channels"),
-        ({"channels": Channel()}, "list of"),
+        ({"channels": WDMChannel()}, "list of"),
         ({"sample_rate_hz": 200e9}, "do not fit"),
         ({"symbols": 10**7}, "are allowed"),
         ({"symbols": 10}, "symbols"),
         ({"channels": comb(100), "link": Link(spans=1000)}, "are allowed"),
-        ({"receiver": 4}, "Receiver"),
+        ({"receiver": 4}, "CoherentReceiver"),
         ({"link": [80, 80]}, "Span"),
         ({"steps_per_span": 0}, "steps_per_span"),
     ],

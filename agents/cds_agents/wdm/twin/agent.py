@@ -10,7 +10,7 @@ import numpy as np
 from cds_agents.wdm.network_agent import NetworkAgent
 from cds_agents.wdm.twin.model import Beliefs, Forecast, TwinModel
 from cds_agents.wdm.twin.perception import perceive
-from cds_agents.wdm.twin.planning import Stakes, plan
+from cds_agents.wdm.twin.planning import NetworkStakes, plan
 from cds_gym._support.checks import number
 from cds_gym.spec import Problem
 from cds_gym.wdm.env.rules import POWER_STEP_DB, POWER_STEPS
@@ -67,7 +67,7 @@ class TwinAgent(NetworkAgent):
 
     def __init__(self, problem: Problem | gym.Env, seed: int = 0, **settings: Any) -> None:
         super().__init__(problem, seed, **settings)
-        self._model, self._stakes = TwinModel.of(self.rules), Stakes.of(self.rules)
+        self._model, self._stakes = TwinModel.of(self.rules), NetworkStakes.of(self.rules)
         self._numbers = _Numbers(*map(float, astuple(self.settings)))
 
     def act(self, observations: np.ndarray, state: Any, starts: np.ndarray) -> tuple[np.ndarray, Any]:

@@ -14,7 +14,7 @@ _DB, _BITS = 10 * np.log10(2), 1 / np.log(2)
 _SLOPE_DB = 0.1  # over which the worth of a margin is differenced
 
 
-class Stakes(NamedTuple):
+class NetworkStakes(NamedTuple):
     """The public rules, as the kernel reads them."""
 
     worth: np.ndarray
@@ -26,7 +26,7 @@ class Stakes(NamedTuple):
     noise_price: float
 
     @classmethod
-    def of(cls, rules: Any) -> "Stakes":
+    def of(cls, rules: Any) -> "NetworkStakes":
         costs = map(float, (rules.switch_cost, rules.outage_cost, rules.noise_price))
         reach = 0 if rules.rate_only else _POWER_REACH
         return cls(rules.worth, rules.required_snr_db, 1 - rules.cancelled, reach, *costs)
@@ -36,7 +36,7 @@ class Stakes(NamedTuple):
 def plan(
     model: TwinModel,
     settings: Any,
-    stakes: Stakes,
+    stakes: NetworkStakes,
     forecast: Forecast,
     prices: np.ndarray,
     modes: np.ndarray,
@@ -92,7 +92,7 @@ def plan(
 
 @inline
 def _snr_db(
-    stakes: Stakes, forecast: Forecast, row: int, i: int, cross: float, level: int, place: int
+    stakes: NetworkStakes, forecast: Forecast, row: int, i: int, cross: float, level: int, place: int
 ) -> float:
     power = _POWERS[place]
     kerr = forecast.kerr[row, i] * (forecast.own[row, i] * stakes.uncancelled[level] * power**2 + cross)
@@ -109,7 +109,7 @@ def _risk(
 
 
 @inline
-def _value(stakes: Stakes, risk: tuple[float, float, float], mode: int, snr_db: float) -> float:
+def _value(stakes: NetworkStakes, risk: tuple[float, float, float], mode: int, snr_db: float) -> float:
     """The expected earnings in a mode. The normal tail is Lin's approximation (1989)."""
     spread_db, fault_chance, fault_db = risk
     margin_db = snr_db - stakes.required_db[mode]
@@ -122,7 +122,7 @@ def _value(stakes: Stakes, risk: tuple[float, float, float], mode: int, snr_db: 
 
 @kernel
 def _best_mode(
-    stakes: Stakes, risk: tuple[float, float, float], patience: float, present: int, snr_db: float
+    stakes: NetworkStakes, risk: tuple[float, float, float], patience: float, present: int, snr_db: float
 ) -> tuple[int, float]:
     """The best mode in reach and its value, with a change's cost spread over `patience` cycles."""
     lowest, mode = max(present - MODE_REACH, 0), min(present + MODE_REACH, len(stakes.worth) - 1)

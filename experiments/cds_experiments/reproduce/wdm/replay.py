@@ -11,7 +11,7 @@ from scipy import fft
 
 from cds_agents.wdm.twin import TwinAgent
 from cds_gym.fiber import Span, propagate
-from cds_gym.wdm import Channel, Receiver, backpropagation_gains, modulate
+from cds_gym.wdm import CoherentReceiver, WDMChannel, backpropagation_gains, modulate
 
 FIVE_LIGHTPATHS = [
     (f"node {source}", f"node {target}") for source, target in ((0, 3), (0, 2), (1, 3), (0, 6), (2, 5))
@@ -53,7 +53,7 @@ def solver_snr_db(
 
     # Each lightpath gets a whole comb of its own, so that all share one clock. Only its own slot is kept.
     signals = [
-        modulate([Channel(thz, grid.symbol_rate_gbd, dbm) for thz in slots], rng, symbols)
+        modulate([WDMChannel(thz, grid.symbol_rate_gbd, dbm) for thz in slots], rng, symbols)
         for dbm in powers_dbm
     ]
     clock, carrier_thz = signals[0].sample_rate_hz, signals[0].carrier_thz
@@ -76,7 +76,7 @@ def solver_snr_db(
 
     depths, found = list(backpropagation_gains()), []
     for index, route in enumerate(routes):
-        receiver = Receiver(
+        receiver = CoherentReceiver(
             depths[now.focus[index]], transceiver_snr_db=float(hidden["transceiver_snr_db"][index])
         )
         signal = replace(signals[index], field=fft.ifft(spectra[index]))

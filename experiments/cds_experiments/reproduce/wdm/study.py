@@ -9,7 +9,7 @@ from scipy.optimize import minimize_scalar
 
 from cds_gym.fiber import Format, Span
 from cds_gym.perception import GridPerceptor, Perceptor, SequencePerceptor
-from cds_gym.wdm import Channel, Receiver, comb, gsnr_db, send, simulate
+from cds_gym.wdm import CoherentReceiver, WDMChannel, comb, gsnr_db, send, simulate
 
 SPANS = [Span()] * 10
 CHANNELS = 5
@@ -36,7 +36,7 @@ class Size:
     random_links: int = 10
     replays: int = 3  # episodes of FiberWDM-v0
 
-    def channels(self, count: int, power_dbm: float, format: str = "16qam") -> list[Channel]:
+    def channels(self, count: int, power_dbm: float, format: str = "16qam") -> list[WDMChannel]:
         """75 GHz apart at 64 GBd, and in proportion at other rates."""
         rate = self.symbol_rate_gbd
         return comb(count, rate * 75 / 64, symbol_rate_gbd=rate, power_dbm=power_dbm, format=format)
@@ -46,7 +46,7 @@ FULL = Size()
 QUICK = Size(32.0, 1024, (-4.5, -2.0, 0.5, 3.0), ("gaussian", "16qam"), random_links=2, replays=0)
 
 
-def model_snr_db(spans: list[Span], channels: list[Channel], coherent: bool = False) -> np.ndarray:
+def model_snr_db(spans: list[Span], channels: list[WDMChannel], coherent: bool = False) -> np.ndarray:
     """Each channel's SNR by the Gaussian-noise model."""
     settings = [(each.frequency_thz, each.symbol_rate_gbd, each.power_dbm) for each in channels]
     return gsnr_db(spans, *np.transpose(settings), coherent=coherent)
@@ -55,7 +55,7 @@ def model_snr_db(spans: list[Span], channels: list[Channel], coherent: bool = Fa
 def sweep(size: Size, count: int, format: str, power_dbm: float, noise: bool = True) -> dict[str, np.ndarray]:
     """The middle channel's SNR and GMI at each depth. Every power and depth sees the same data and noise."""
     signal = send(SPANS, size.channels(count, power_dbm, format), size.symbols, amplifier_noise=noise)
-    found = [Receiver(depth).receive(signal, SPANS, only=[count // 2])[0] for depth in DEPTHS]
+    found = [CoherentReceiver(depth).receive(signal, SPANS, only=[count // 2])[0] for depth in DEPTHS]
     return {name: np.array([getattr(each, name) for each in found]) for name in ("snr_db", "gmi_bits")}
 
 
@@ -67,7 +67,7 @@ def peak(powers_dbm: np.ndarray, snr_db: np.ndarray) -> tuple[float, float]:
     return float(fine[curve.argmax()]), float(curve.max())
 
 
-def random_link(seed: int, size: Size) -> tuple[list[Span], list[Channel]]:
+def random_link(seed: int, size: Size) -> tuple[list[Span], list[WDMChannel]]:
     """Five to twelve unequal spans, and Gaussian channels within 2 dB of the model's best common power."""
     rng = np.random.default_rng(seed)
     lows, highs = (60, 0.17, -27, 0.8, 4.5), (110, 0.23, -17, 1.4, 6.5)
@@ -76,7 +76,7 @@ def random_link(seed: int, size: Size) -> tuple[list[Span], list[Channel]]:
     even = comb(count, rate * rng.uniform(1.1, 1.6), symbol_rate_gbd=rate, format="gaussian")
     offsets_db = rng.uniform(-2, 2, count)
 
-    def at(dbm: float) -> list[Channel]:
+    def at(dbm: float) -> list[WDMChannel]:
         return [replace(each, power_dbm=dbm + offset) for each, offset in zip(even, offsets_db, strict=True)]
 
     return spans, at(minimize_scalar(lambda dbm: -model_snr_db(spans, at(dbm)).mean(), bounds=(-15, 15)).x)
@@ -94,7 +94,10 @@ def random_link_snr_db(seed: int, size: Size) -> dict[str, np.ndarray]:
 
 def perceptor_errors(size: Size, power_dbm: float, transceiver_snr_db: float | None) -> dict[str, np.ndarray]:
     """Bit error rates of 16-QAM, block by block. Perceptors train on one seed, and meet another."""
-    channels, receiver = size.channels(CHANNELS, power_dbm), Receiver(transceiver_snr_db=transceiver_snr_db)
+    channels, receiver = (
+        size.channels(CHANNELS, power_dbm),
+        CoherentReceiver(transceiver_snr_db=transceiver_snr_db),
+    )
     runs = [simulate(SPANS, channels, receiver, size.symbols, seed) for seed in (1, 2)]
     (train_sent, train), (sent, test) = (
         [np.concatenate([getattr(each, name) for each in run]) for name in ("sent", "received")]
