@@ -38,7 +38,7 @@ class StackedPPOAgent(Agent):
     def act(self, observations: np.ndarray, state: Any, starts: np.ndarray) -> tuple[np.ndarray, Any]:
         rows = self.history.begin(observations)
         if state is not None:
-            rows = np.where(starts[:, None], rows, self.history.advance(*state, observations))
+            rows = np.where(starts[:, None], rows, self.history.advance(state[0], state[1], observations))
         actions, _ = self.ppo.act(rows, None, starts)
         return actions, (rows, actions)
 
