@@ -27,8 +27,7 @@ ONE_LINK = [name for name in TASKS if name != "network"]
 BASELINES = [
     AgentSpec("cds-plus", seeds=10),
     AgentSpec("ppo", seeds=10, environments=ONE_LINK),
-    AgentSpec("ppo-stacked", seeds=5, environments=ONE_LINK),
-    AgentSpec("dqn", seeds=3, environments=["drift", "few-steps", "lifelong"]),
+    AgentSpec("ppo-stacked", seeds=2, environments=["drift", "ack"]),
     AgentSpec("margin", seeds=1),
     AgentSpec("aimd", seeds=1),
     AgentSpec("cds", seeds=1),
