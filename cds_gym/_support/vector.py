@@ -11,6 +11,7 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
 from cds_gym._support.checks import one_of, reset_options, whole
+from cds_gym._support.threads import thread_map
 from cds_gym._support.time_limit import OwnTimeLimit
 
 _ASSIGNED = -1  # Gymnasium's `np_random_seed` once a user has assigned `np_random`
@@ -138,6 +139,14 @@ class NativeVectorEnv(OwnTimeLimit, gym.vector.VectorEnv):
         info = _masked(info, self._everywhere)
         info.update(endings)
         return observations, rewards, np.zeros(self.num_envs, bool), truncated, info
+
+    def view(self, index: int) -> Any:
+        """One environment's spaces, rules and references."""
+        raise NotImplementedError
+
+    def oracle_returns(self) -> np.ndarray:
+        """Each environment's `oracle_return()`."""
+        return np.array(thread_map(lambda row: self.view(row).oracle_return(), range(self.num_envs)))
 
 
 def _merged(old: np.ndarray | None, rows: np.ndarray, new: np.ndarray) -> np.ndarray:

@@ -68,10 +68,6 @@ class ControlVectorEnv(NativeVectorEnv):
         """One environment's spaces, rules, references and hidden link."""
         return EpisodeView(self._loop, whole("index", index, 0, self.num_envs - 1))
 
-    def oracle_returns(self) -> np.ndarray:
-        """Each environment's `oracle_return()`."""
-        return np.array(thread_map(lambda row: self.view(row).oracle_return(), range(self.num_envs)))
-
     def causal_returns(self) -> np.ndarray:
         """Each environment's `causal_return()`."""
         return np.array(thread_map(lambda row: self.view(row).causal_return(), range(self.num_envs)))

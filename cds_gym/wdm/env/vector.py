@@ -6,7 +6,6 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from cds_gym._support.checks import whole
-from cds_gym._support.threads import thread_map
 from cds_gym._support.vector import NativeVectorEnv
 from cds_gym.wdm.env.loop import NetworkLoop
 from cds_gym.wdm.env.options import NetworkOptions
@@ -37,7 +36,3 @@ class FiberWDMVectorEnv(NativeVectorEnv):
     def view(self, index: int) -> NetworkView:
         """One environment's spaces, rules and reference."""
         return NetworkView(self._loop, whole("index", index, 0, self.num_envs - 1))
-
-    def oracle_returns(self) -> np.ndarray:
-        """Each environment's `oracle_return()`."""
-        return np.array(thread_map(lambda row: self.view(row).oracle_return(), range(self.num_envs)))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cds_experiments.cli.run import Changes, Jobs, Out, Scheduler, count_option, run_and_report
+from cds_experiments.cli.run import Changes, Jobs, Out, Scheduler, SettingsFile, count_option, run_and_report
 
 if TYPE_CHECKING:
     from cds_experiments.runner.specs import AgentSpec
@@ -24,9 +24,7 @@ def compare(
     seeds: Annotated[int, typer.Option(help="Runs for each agent.")] = 3,
     episodes: Annotated[int, count_option("Test episodes for each run.")] = 100,
     changes: Changes = None,
-    settings: Annotated[
-        Path | None, typer.Option(help="TOML file with a table of settings for each agent.")
-    ] = None,
+    settings: SettingsFile = None,
     out: Out = None,
     scheduler: Scheduler = None,
     jobs: Jobs = None,

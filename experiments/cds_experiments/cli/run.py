@@ -21,6 +21,7 @@ Scheduler = Annotated[
 Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="An environment setting; repeatable.")
 ]
+SettingsFile = Annotated[Path | None, typer.Option(help="TOML file with a table of settings for each agent.")]
 Jobs = Annotated[int | None, typer.Option(help="Local processes. Default: one for each core.")]
 
 

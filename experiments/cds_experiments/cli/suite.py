@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cds_experiments.cli.run import Jobs, Out, Scheduler, run_and_report
+from cds_experiments.cli.run import Jobs, Out, Scheduler, SettingsFile, run_and_report
 
 if TYPE_CHECKING:
     from cds_experiments.report.results import Results
@@ -17,9 +17,7 @@ def suite(
     ],
     tasks: Annotated[list[str] | None, typer.Option(help="With commas between. Default: all.")] = None,
     seeds: Annotated[int, typer.Option(help="Runs for each agent and task.")] = 3,
-    settings: Annotated[
-        Path | None, typer.Option(help="TOML file with a table of settings for each agent.")
-    ] = None,
+    settings: SettingsFile = None,
     out: Out = None,
     scheduler: Scheduler = None,
     jobs: Jobs = None,
