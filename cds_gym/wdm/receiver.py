@@ -1,7 +1,7 @@
 """A coherent receiver: channel selection, dispersion or backpropagation, a matched filter and the phase."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -88,10 +88,10 @@ class CoherentReceiver:
         band = np.zeros((2, 1 << (2 * len(bins) - 1).bit_length()), np.complex64)
         band[:, bins - middle] = spectrum[:, bins % spectrum.shape[1]]
         tuned = [span.at(signal.carrier_thz - middle / seconds / 1e12) for span in spans]
+        without_kerr = _backpropagator(band, band.shape[1] / seconds, tuned, self.depth)
 
         def undone(share: float) -> np.ndarray:
-            out = _backpropagated(band, band.shape[1] / seconds, tuned, self.depth, share)
-            return align(sent, _matched(out, place.centre - middle, place))
+            return align(sent, _matched(without_kerr(share), place.centre - middle, place))
 
         def error(symbols: np.ndarray) -> float:
             return float(np.mean(np.abs(symbols - sent) ** 2))
@@ -109,10 +109,10 @@ def _response(spans: Sequence[Span], clock_hz: float, samples: int, share: float
     return np.exp(1j * dispersion_phase(total, 2 * np.pi * np.fft.fftfreq(samples))).astype(np.complex64)
 
 
-def _backpropagated(
-    band: np.ndarray, clock_hz: float, spans: list[Span], depth: int, share: float
-) -> np.ndarray:
-    """A spectrum without its dispersion, now also without `share` of the Kerr effect.
+def _backpropagator(
+    band: np.ndarray, clock_hz: float, spans: list[Span], depth: int
+) -> Callable[[float], np.ndarray]:
+    """For a spectrum without its dispersion, the function that also takes out a share of the Kerr effect.
 
     The solver turns the phase in the middle of a step, but the power is at its start. Moving all steps by the
     mean distance between the two is what makes one or two steps a span work.
@@ -122,8 +122,14 @@ def _backpropagated(
     early = np.array([_centre_of_power(span.alpha_per_km * span.length_km / depth) for span in spans])
     shift = _response(spans, clock_hz, band.shape[1], (0.5 - early) / depth / len(spans))
     field = fft.ifft(band * _response(spans, clock_hz, band.shape[1], 1) * shift.conj(), norm="forward")
-    weakened = [replace(span, gamma_per_w_km=min(share * span.gamma_per_w_km, 1000)) for span in spans]
-    return fft.fft(backpropagate(field, clock_hz, weakened, depth, polarizations=2), norm="forward") * shift
+
+    def without(share: float) -> np.ndarray:
+        weakened = [replace(span, gamma_per_w_km=min(share * span.gamma_per_w_km, 1000)) for span in spans]
+        return (
+            fft.fft(backpropagate(field, clock_hz, weakened, depth, polarizations=2), norm="forward") * shift
+        )
+
+    return without
 
 
 def _centre_of_power(loss_nepers: float) -> float:

@@ -96,9 +96,12 @@ class Batch:
 
     def _over(self, work: Callable[[slice], Any], chunks: list[slice]) -> list[Any]:
         """A thread for each chunk, while there are enough. The rest go in turn, and share the threads."""
-        spread = len(chunks) - len(chunks) % threads.thread_count() if self._device is None else 0
-        if self._device is None and math.prod(self._fields.shape[1:]) < _LONG_FIELD:
+        if self._device is not None:
+            spread = 0
+        elif math.prod(self._fields.shape[1:]) < _LONG_FIELD:
             spread = len(chunks)
+        else:
+            spread = len(chunks) - len(chunks) % threads.thread_count()
         return [*threads.thread_map(work, chunks[:spread]), *map(work, chunks[spread:])]
 
     def _load(self, chunk: slice) -> Any:
