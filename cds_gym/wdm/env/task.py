@@ -15,7 +15,7 @@ def network_task(rules: NetworkRules, note: str) -> Task:
         agents=("cds-twin", "margin", "ppo-shared", "ppo", "static"),
         columns=(carried, availability, changes, margin, *(() if rules.rate_only else commands)),
         traces=(carried, margin),
-        failure=Quantity("outage", "a lightpath is down"),
+        failure=Quantity("outage", "lightpath outage"),
         tradeoff=Tradeoff(carried, Quantity("downtime", better="lower", format=".3%"), 0.01, "outage_cost"),
         note=note,
         step="cycle",
